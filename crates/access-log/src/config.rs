@@ -1,6 +1,5 @@
 //! What a parser cannot tell from the lines themselves.
 
-use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::{error, fmt};
 
@@ -78,11 +77,9 @@ impl Config {
         Ok(self.with(|settings| settings.user_key = user_key))
     }
 
-    /// Takes the client from `X-Forwarded-For`: its first address, or the nth from the right.
-    /// A line without that address keeps its own client.
+    /// Takes the client from `X-Forwarded-For`. A line without that address keeps its own client.
     #[must_use]
-    pub fn with_forwarded(self, from_right: Option<NonZeroUsize>) -> Self {
-        let hop = from_right.map_or(Hop::First, Hop::FromRight);
+    pub fn with_forwarded(self, hop: Hop) -> Self {
         self.with(|settings| settings.forwarded = Some(hop))
     }
 

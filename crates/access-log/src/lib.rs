@@ -17,7 +17,7 @@ mod url;
 mod user_key;
 mod value;
 
-pub use agent::{Agent, Agents};
+pub use agent::Agent;
 pub use config::{Config, ConfigError};
 pub use event::{Event, User};
 pub use header::Header;
@@ -26,3 +26,4 @@ pub use parser::{Explanation, Parser};
 pub use request::Request;
 pub use sessionize_core::time::Timestamp;
 pub use url::{path_of, referer_host};
+pub use user_key::Hop;

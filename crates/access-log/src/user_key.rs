@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use crate::config::Settings;
 use crate::fields::Fields;
 use crate::format::names::{self, Role};
-use crate::url::client_address;
+use crate::url::{client_address, is_address};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) enum UserKey {
@@ -18,9 +18,12 @@ pub(crate) enum UserKey {
 }
 
 /// Which address of `X-Forwarded-For` is the client.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Hop {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Hop {
+    /// The first, which a client can make up.
     First,
+    /// The nth from the right, which the outermost of n proxies wrote.
     FromRight(NonZeroUsize),
 }
 
@@ -76,13 +79,11 @@ impl Hop {
     fn pick(self, list: &[u8]) -> Option<&[u8]> {
         // IIS writes the space after a comma as a plus.
         let mut hops = list.split(|byte| b", +".contains(byte)).filter(|hop| !hop.is_empty());
-        let address = client_address(match self {
+        let hop = match self {
             Self::First => hops.next()?,
             Self::FromRight(nth) => hops.nth_back(nth.get() - 1)?,
-        });
-        let is_separator = |byte: &u8| matches!(byte, b'.' | b':');
-        let is_address = address.iter().all(|byte| byte.is_ascii_hexdigit() || is_separator(byte));
-        (is_address && address.iter().any(is_separator)).then_some(address)
+        };
+        is_address(hop).then(|| client_address(hop))
     }
 }
 

@@ -1,6 +1,6 @@
-//! Agents get the names people know them by, whatever the cache has seen before.
+//! Agents get the names people know them by.
 
-use access_log::Agents;
+use access_log::Agent;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use twox_hash::XxHash3_64;
@@ -14,7 +14,7 @@ const IPHONE: &str = "iPhone; CPU iPhone OS 18_6 like Mac OS X";
 const ANDROID: &str = "Linux; Android 10; K";
 
 fn bot(agent: impl AsRef<[u8]>) -> Option<&'static str> {
-    Agents::new().classify(agent.as_ref()).bot()
+    Agent::classify(agent.as_ref()).bot()
 }
 
 #[test]
@@ -41,7 +41,7 @@ fn browsers_and_systems_are_families() {
     ];
     for (platform, engine, rest, browser, os) in cases {
         let text = format!("Mozilla/5.0 ({platform}) {engine} {rest}");
-        let agent = Agents::new().classify(text.as_bytes());
+        let agent = Agent::classify(text.as_bytes());
         let names = (agent.bot(), agent.browser(), agent.os());
         assert_eq!(names, (None, Some(browser), Some(os)), "{text}");
     }
@@ -81,7 +81,7 @@ fn bots_have_clean_names() {
 fn a_bot_that_imitates_a_phone_has_no_browser() {
     let text =
         format!("Mozilla/5.0 ({ANDROID}) {BLINK} Mobile Safari/537.36 (compatible; Googlebot/2.1)");
-    let agent = Agents::new().classify(text.as_bytes());
+    let agent = Agent::classify(text.as_bytes());
     assert_eq!((agent.bot(), agent.browser(), agent.os()), (Some("Googlebot"), None, None));
     assert!(agent.is_bot() && agent.is_mobile());
 }
@@ -98,7 +98,7 @@ fn a_phone_model_is_neither_a_bot_nor_a_browser() {
         "TECNO Phantom X",
     ] {
         let text = format!("Mozilla/5.0 (Linux; Android 14; {model}) {BLINK} Mobile Safari/537.36");
-        let agent = Agents::new().classify(text.as_bytes());
+        let agent = Agent::classify(text.as_bytes());
         assert_eq!((agent.bot(), agent.browser()), (None, Some("Chrome")), "{model}");
     }
 }
@@ -106,7 +106,7 @@ fn a_phone_model_is_neither_a_bot_nor_a_browser() {
 #[test]
 fn no_agent_is_no_bot() {
     for text in ["", "-"] {
-        let agent = Agents::new().classify(text.as_bytes());
+        let agent = Agent::classify(text.as_bytes());
         assert_eq!((agent.is_bot(), agent.browser(), agent.os()), (false, None, None));
     }
 }
@@ -148,13 +148,9 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 64, ..ProptestConfig::default() })]
 
     #[test]
-    fn the_cache_changes_no_answer(texts in prop::collection::vec(agent_bytes(), 0..60)) {
-        let mut agents = Agents::new();
-        for text in texts.iter().chain(&texts) {
-            let (cached, fresh) = (agents.classify(text), Agents::new().classify(text));
-            prop_assert_eq!(format!("{cached:?}"), format!("{fresh:?}"));
-            prop_assert_eq!(cached.hash(), XxHash3_64::oneshot(text));
-            prop_assert_eq!(cached.is_mobile(), text.windows(4).any(|bytes| bytes == b"Mobi"));
-        }
+    fn any_bytes_have_a_hash_and_a_device(text in agent_bytes()) {
+        let agent = Agent::classify(&text);
+        prop_assert_eq!(agent.hash(), XxHash3_64::oneshot(&text));
+        prop_assert_eq!(agent.is_mobile(), text.windows(4).any(|bytes| bytes == b"Mobi"));
     }
 }

@@ -5,7 +5,7 @@ mod wording;
 use std::fmt::Write;
 use std::num::NonZeroUsize;
 
-use access_log::{Config, Header, Line, Parser, User};
+use access_log::{Config, Header, Hop, Line, Parser, User};
 use jiff::tz::TimeZone;
 
 const NCSA: &str =
@@ -156,8 +156,11 @@ time,ip,url,status,remote_user,xff,a.who
         ("user", key("user")),
         ("cookie", key("cookie:sid")),
         ("client_ip", key("client_ip")),
-        ("forwarded", key("ip").with_forwarded(None)),
-        ("last hop", Config::default().with_forwarded(NonZeroUsize::new(1))),
+        ("forwarded", key("ip").with_forwarded(Hop::First)),
+        (
+            "last hop",
+            Config::default().with_forwarded(Hop::FromRight(NonZeroUsize::new(1).unwrap())),
+        ),
         ("fields", own.with_field("latency_s", "a.took").unwrap()),
     ];
     let verdicts = configs.map(|(name, config)| {

@@ -1,6 +1,6 @@
 //! Each text format and its oddities give the right values.
 
-use access_log::{Config, Event, Line, Parser, User};
+use access_log::{Config, Event, Hop, Line, Parser, User};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -187,7 +187,7 @@ fn ecs_has_more_places_for_the_host_and_the_forwarded_client() {
         r#""source":{"ip":"192.0.2.1"},"destination":{"domain":"a.test"},"network":{"forwarded_ip":"203.0.113.5"}"#,
     );
     let hit = Hit { host: "a.test".into(), ..usual() };
-    check_with(&Config::default().with_forwarded(None), &line, hit);
+    check_with(&Config::default().with_forwarded(Hop::First), &line, hit);
 }
 
 #[test]
@@ -221,7 +221,7 @@ fn a_template_does_not_swallow_a_prefix() {
 
 #[test]
 fn the_forwarded_client_is_the_first_quoted_field_of_addresses() {
-    let config = Config::default().with_forwarded(None);
+    let config = Config::default().with_forwarded(Hop::First);
     for (trailer, client) in [
         (r#""198.51.100.7, 192.0.2.1""#, "198.51.100.7"),
         (r#"7 "2001:db8::7" "192.0.2.1""#, "2001:db8::7"),

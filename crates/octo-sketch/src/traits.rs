@@ -80,6 +80,9 @@ pub trait Worker {
     );
 
     /// Promotes everything held back. The worker stays usable.
+    ///
+    /// With several workers of a top-k sketch or of UnivMon, flush all of them and then all of them
+    /// again, so that the parent judges each candidate key by complete counters.
     fn flush(&mut self, promote: &mut impl FnMut(Self::Delta));
 }
 

@@ -30,7 +30,7 @@ fn main() -> Result<(), Box<dyn Error>> {
                 println!("  row {} is new, with {}", now.row, now.value.0);
                 deadlines.set(now.group, Some(now.span.start()), now.span.end())
             }
-            TumblingChange::Update { prior, now } => {
+            TumblingChange::Update { prior, now, .. } => {
                 println!(
                     "  row {} goes from {} to {}",
                     now.row,

@@ -186,7 +186,7 @@ fn key_tables(report: &Report, stream: &'static Stream) -> Result<(), Box<dyn Er
     );
     report.row(
         "Misra-Gries",
-        MisraGriesPlan::new(NARROW),
+        MisraGriesPlan::new(NARROW).expect("a summary can have so many counters"),
         key,
         |parent, key| parent.insert(key, 1),
         |parent, truth| {

@@ -14,10 +14,10 @@ static CONFIGS: LazyLock<[Config; 4]> = LazyLock::new(|| {
     let keyed = |key| Config::default().with_user_key(key).unwrap();
     [
         Config::default(),
-        keyed("ip").with_forwarded(None),
+        keyed("ip").with_forwarded(Hop::First),
         keyed("remote_user").with_day_first(true).with_field("url", "request.page").unwrap(),
         keyed("cookie:sid")
-            .with_forwarded(NonZeroUsize::new(2))
+            .with_forwarded(Hop::FromRight(NonZeroUsize::new(2).unwrap()))
             .with_log_format(LOG_FORMAT)
             .unwrap(),
     ]

@@ -1,17 +1,16 @@
 //! Tells bots from people, and names a person's browser and system.
 //!
-//! The lists in `data/` decide; this module only applies them, once per distinct agent.
+//! The lists in `data/` decide; this module only applies them.
 
-mod cache;
 mod pattern;
 mod rules;
 
 use std::fmt;
 
-pub use cache::Agents;
 use rules::{RuleId, Verdict};
+use twox_hash::XxHash3_64;
 
-/// What a user agent says about its sender. [`Agents::classify`] makes one.
+/// What a user agent says about its sender.
 ///
 /// A bot has no browser and no system, even if it imitates one. The lists of names are updated
 /// between releases.
@@ -23,9 +22,21 @@ pub struct Agent {
 }
 
 impl Agent {
-    fn new(text: &[u8], hash: u64) -> Self {
+    /// Classifies an unescaped agent, which need not be UTF-8, in time linear in its length.
+    ///
+    /// That takes longer than parsing a line, so keep the answers for agents that repeat.
+    ///
+    /// ```
+    /// use access_log::Agent;
+    ///
+    /// assert_eq!(Agent::classify(b"curl/8.9.1").bot(), Some("curl"));
+    ///
+    /// let agent = Agent::classify(b"Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0");
+    /// assert_eq!((agent.browser(), agent.os()), (Some("Firefox"), Some("Linux")));
+    /// ```
+    pub fn classify(text: &[u8]) -> Self {
         Self {
-            hash,
+            hash: XxHash3_64::oneshot(text),
             verdict: Verdict::of(text),
             is_mobile: memchr::memmem::find(text, b"Mobi").is_some(),
         }

@@ -54,15 +54,20 @@ fn key_at<'a>(entries: &[Entry], keys: &'a [u8], at: usize) -> &'a [u8] {
 /// A summary with 400 counters.
 impl Default for MisraGries {
     fn default() -> Self {
-        Self::new(400)
+        Self::with_counters(400)
     }
 }
 
 impl MisraGries {
-    /// An empty summary. `counters` is clamped to between 1 and 2^30.
-    pub fn new(counters: usize) -> Self {
+    /// An empty summary. Fails unless `counters` is 1 to 2^30.
+    pub fn new(counters: usize) -> Result<Self, Error> {
+        Error::require((1..=MAX_COUNTERS).contains(&counters), "counters", "from 1 to 2^30")?;
+        Ok(Self::with_counters(counters))
+    }
+
+    pub(crate) fn with_counters(counters: usize) -> Self {
         let (index, entries, keys) = Default::default();
-        Self { counters: counters.clamp(1, MAX_COUNTERS), total: 0, error: 0, index, entries, keys }
+        Self { counters: counters.min(MAX_COUNTERS), total: 0, error: 0, index, entries, keys }
     }
 
     #[inline]
@@ -246,7 +251,7 @@ mod tests {
 
     #[test]
     fn keys_with_one_hash_stay_apart() {
-        let mut summary = MisraGries::new(2);
+        let mut summary = MisraGries::with_counters(2);
         for (key, weight) in [(b"b", 5), (b"a", 3), (b"b", 1)] {
             summary.insert_hashed(0, key, weight);
         }

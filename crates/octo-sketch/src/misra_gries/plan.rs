@@ -11,8 +11,8 @@ pub struct MisraGriesPlan(MisraGries);
 
 impl MisraGriesPlan {
     /// A plan for the summary that [`MisraGries::new`] builds.
-    pub fn new(counters: usize) -> Self {
-        Self(MisraGries::new(counters))
+    pub fn new(counters: usize) -> Result<Self, crate::Error> {
+        MisraGries::new(counters).map(Self)
     }
 }
 

@@ -42,7 +42,7 @@ impl<const SIGNED: bool> Plan for TopKPlan<SIGNED> {
     }
 
     fn worker(&self, index: usize) -> Self::Worker {
-        let candidates = MisraGries::new((2 * self.k).max(64));
+        let candidates = MisraGries::with_counters((2 * self.k).max(64));
         TopKWorker { grid: self.grid.worker(index), candidates }
     }
 

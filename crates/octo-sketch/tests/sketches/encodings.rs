@@ -30,7 +30,7 @@ fn hashes_seeds_and_layouts_are_pinned() {
         digest(ElasticPlan::new(2, 16, 7).unwrap()),
         digest(HyperLogLogPlan::default()),
         digest(HyperLogLogPlan::new(6).unwrap()),
-        digest(MisraGriesPlan::new(8)),
+        digest(MisraGriesPlan::new(8).unwrap()),
         hash_key(0, &encoded(&through_workers(&DdSketchPlan::default(), &values))),
     ];
     let pinned = [

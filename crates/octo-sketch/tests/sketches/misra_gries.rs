@@ -34,7 +34,8 @@ fn guarantees_hold_for_any_mix_of_weights_merges_and_reloads() {
     for seed in 0..300 {
         let mut rng = rng(seed);
         let (counters, keys) = (rng.random_range(1..10), rng.random_range(1..40));
-        let (mut truth, mut parts) = (BTreeMap::new(), [(); 2].map(|()| MisraGries::new(counters)));
+        let (mut truth, mut parts) =
+            (BTreeMap::new(), [(); 2].map(|()| MisraGries::new(counters).unwrap()));
         for _ in 0..200 {
             let key = &[b'k'; 40][..rng.random_range(0..keys)];
             let weight = 300 / rng.random_range(1..400);
@@ -59,7 +60,8 @@ fn folded([mut first, mut second]: [MisraGries; 2]) -> [MisraGries; 2] {
 
 #[test]
 fn the_encoding_is_stable_and_checked() {
-    let mut summary = MisraGries::new(2);
+    assert!(MisraGries::new(0).is_err());
+    let mut summary = MisraGries::new(2).unwrap();
     assert_eq!(summary.heap_bytes(), 0);
     for (key, weight) in [(b"b", 5), (b"c", 1), (b"a", 5)] {
         summary.insert(key, weight);

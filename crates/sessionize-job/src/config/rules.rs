@@ -1,6 +1,6 @@
 //! The settings, made ready for use on lines.
 
-use access_log::{Config, Event, Line};
+use access_log::{Config, Event, Hop, Line};
 use anyhow::{Context, Result};
 use jiff::tz::TimeZone;
 use regex::bytes::RegexSet;
@@ -24,7 +24,8 @@ impl Rules {
         let mut config =
             Config::default().with_timezone(zone.clone()).with_user_key(&settings.user_key)?;
         if let Some(from_right) = settings.forwarded {
-            config = config.with_forwarded(from_right.try_into().ok());
+            config =
+                config.with_forwarded(from_right.try_into().map_or(Hop::First, Hop::FromRight));
         }
         if let Some(order) = settings.date_order {
             config = config.with_day_first(order == DateOrder::Dmy);

@@ -12,7 +12,7 @@ use indicatif::ProgressBar;
 use super::Job;
 use crate::config::settings::Settings;
 use crate::pipeline::deliver::{Durability, Mode, window};
-use crate::pipeline::fold::{Folder, Partials, Tally};
+use crate::pipeline::fold::{LineFolder, Partials, Tally};
 use crate::pipeline::merge::{self, ChangedRows, Periods};
 use crate::pipeline::source::{Intake, Names, Positions, Report};
 use crate::state::{Head, Totals};
@@ -41,8 +41,8 @@ impl Job {
         let rules = &self.rules;
         let intake = Intake { store, names, output, rules, resources, progress };
         let (folders, positions, mut report) =
-            intake.read(|| Folder::new(head, rules, resources, &scratch))?;
-        let partials = Folder::gather(folders)?;
+            intake.read(|| LineFolder::new(head, rules, resources, &scratch))?;
+        let partials = LineFolder::gather(folders)?;
         let tally = partials.tally.clone();
         report.warnings.extend(loosening_warning(&self.settings, head));
         report.warnings.extend(too_late_warning(&tally, head));

@@ -11,7 +11,7 @@ use super::blobs::{self, Kind};
 use super::outcome::Counts;
 use super::task::Task;
 use crate::config::rules::Rules;
-use crate::pipeline::fold::Folder;
+use crate::pipeline::fold::LineFolder;
 use crate::pipeline::source::{LineConsumer, Outline, Piece};
 
 /// Something to do with one source.
@@ -88,14 +88,14 @@ pub(super) fn headers(task: &Task) -> Result<()> {
 /// Folds splits into partials, and sends those to the shuffle.
 pub(super) fn fold(task: &Task) -> Result<()> {
     let rules = Rules::new(&task.head.settings)?;
-    let mut folder = Folder::new(&task.head, &rules, &task.resources, task.scratch);
+    let mut folder = LineFolder::new(&task.head, &rules, &task.resources, task.scratch);
     let mut has_first_split = false;
     for split in task.items::<Item<Split>>()? {
         has_first_split |= split.number == 0;
         folder.parser().set_header(rules.config.header_from_bytes(&split.details.header));
         read_split(task, &split, &mut folder)?;
     }
-    let partials = Folder::gather(vec![folder])?;
+    let partials = LineFolder::gather(vec![folder])?;
     for fragments in partials.fragments {
         blobs::send(&task.host, Kind::Fragments, fragments, task.partitions)?;
     }

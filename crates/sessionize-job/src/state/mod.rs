@@ -36,7 +36,6 @@ const TRAFFIC: Space = Space(7);
 const TOP: Space = Space(8);
 pub(crate) const EXPIRY: Space = Space(9);
 pub(crate) const WINDOW_MARKS: Space = Space(10);
-const SPACES: u8 = 11;
 
 const HEAD_KEY: &[u8] = b"head";
 
@@ -151,7 +150,7 @@ impl State {
             return Ok(());
         }
         let mut smaller = Self::create(output, self.head.settings.clone())?;
-        for space in (0..SPACES).map(Space).filter(|space| *space != HEAD) {
+        for space in (0..=u8::MAX).map(Space).filter(|space| *space != HEAD) {
             let mut writer = smaller.store.writer(space);
             scan_bytes(&self.store, space, |key, value| Ok(writer.put(key, value)?))?;
             writer.finish()?;

@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use access_log::{Agent, Agents, Event, MAX_LINE_BYTES};
+use access_log::{Agent, Event, MAX_LINE_BYTES};
 use anyhow::Result;
 use window_engine::{Accumulator, OpenSessions, Totals};
 
@@ -21,7 +21,7 @@ pub(super) fn run(input: impl Read, args: &ReduceArgs) -> Result<Counts> {
     let mut reducer = Reducer {
         user_id: Vec::new(),
         open: OpenSessions::new(args.settings().gap()),
-        no_agent: Agents::default().classify(b""),
+        no_agent: Agent::classify(b""),
         sessions: Table::open(0, "sessions")?,
         users: Table::open(1, "users")?,
         session_rows: 0,

@@ -49,6 +49,7 @@ pub enum TumblingChange<'a, A> {
     /// A window without a row got one.
     Insert(Window<'a, A>),
     /// A window with a row got another value.
+    #[non_exhaustive]
     Update {
         /// Its value before the batch, unless that was reclaimed or the change is a replay.
         prior: Option<&'a A>,

@@ -90,7 +90,7 @@ pub(crate) fn log_to(
                 format!("insert {} {}", name(&now), now.value.finalize())
             }
             TumblingChange::Remove(last) => format!("remove {} {}", name(&last), last.value.0),
-            TumblingChange::Update { prior, now } => {
+            TumblingChange::Update { prior, now, .. } => {
                 let prior = prior.map_or("?".to_owned(), |prior| prior.0.to_string());
                 format!("update {} {prior} -> {}", name(&now), now.value.0)
             }

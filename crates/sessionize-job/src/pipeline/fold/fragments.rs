@@ -37,6 +37,8 @@ pub(super) struct Place {
 #[repr(align(64))]
 struct Slot {
     user_hash: u64,
+    /// The fixed hash of `user_id`, with which its keys start.
+    group_hash: u64,
     /// A fragment keeps to one local day, so that its client can be counted once for all its hits.
     day: i32,
     /// The last window in which the user was counted as a visitor.
@@ -121,6 +123,7 @@ impl OpenFragments {
         let (name, own_agent) = user_of(event, agent_hash);
         let user_hash = self.hasher.hash_one((own_agent.unwrap_or(0), name));
         prefetch(&self.index[self.cell(user_hash)], 1);
+        self.agents.prefetch(agent_hash);
         Place { user_hash, agent_hash }
     }
 
@@ -157,7 +160,7 @@ impl OpenFragments {
         slot.activity.add(hit);
         let (window, traffic) = periods.add(hit, day);
         if hit.is_pageview && slot.visited_window.replace(window) != Some(window) {
-            traffic.add_visitor(key::group_hash(&slot.user_id));
+            traffic.add_visitor(slot.group_hash);
         }
         if slot.agent_hash.is_none() && !event.client_ip.is_empty() {
             periods.count_client(day, event.client_ip, 1);
@@ -221,6 +224,8 @@ impl OpenFragments {
         if let Some([next, after_next]) = self.slots.get(at + 1..at + 3) {
             next.activity.prefetch();
             prefetch(&next.packed_agent[..], 1);
+            let records = &self.closed.records;
+            records.prefetch(key::partition(&next.group_hash.to_be_bytes(), records.partitions()));
             prefetch(after_next, SLOT_LINES);
         }
         self.close(at, periods);
@@ -229,6 +234,7 @@ impl OpenFragments {
         let slot = &mut self.slots[at];
         slot.user_id.clear();
         slot.user_id.extend_from_slice(&self.key);
+        slot.group_hash = key::group_hash(&self.key);
         let (name, own_agent) = user_of(event, place.agent_hash);
         (slot.user_hash, slot.agent_hash) = (place.user_hash, own_agent);
         (slot.name_length, slot.span) = (name.len(), Span::at(event.timestamp));

@@ -60,7 +60,7 @@ impl Tally {
 }
 
 /// One thread's share of the work.
-pub(crate) struct Folder {
+pub(crate) struct LineFolder {
     parser: Parser,
     sample: Sample,
     judged: Judged,
@@ -94,7 +94,7 @@ pub(crate) struct Partials {
     pub newest: Newest,
 }
 
-impl Folder {
+impl LineFolder {
     pub(crate) fn new(head: &Head, rules: &Rules, resources: &Resources, spill_dir: &Path) -> Self {
         let (settings, eighth) = (&head.settings, resources.fragment_bytes / 8);
         let records = ShuffleWriter::new(resources.partitions(), 5 * eighth, spill_dir);
@@ -148,7 +148,7 @@ impl Folder {
     }
 }
 
-impl LineConsumer for Folder {
+impl LineConsumer for LineFolder {
     fn consume(&mut self, lines: Lines<'_>) -> Result<u64> {
         if !self.sample.is_full() {
             self.sample.take(lines.bytes, self.parser.header(), &self.judged.rules);

@@ -137,6 +137,8 @@ pub(crate) struct SessionStarts {
     width: Width,
     /// Sessions come by user, so their windows come at random: small entries stay in the cache.
     windows: foldhash::HashMap<Timestamp, [i64; 2]>,
+    /// Changes wait here, so that their look-ups miss the cache together.
+    waiting: Vec<(Timestamp, [i64; 2])>,
     most_windows: usize,
     records: Records,
 }
@@ -146,6 +148,7 @@ impl SessionStarts {
         Self {
             width: settings.window(),
             windows: Default::default(),
+            waiting: Vec::new(),
             most_windows: (budget / 128).min(1 << 20),
             records: Records::new(budget / 2, spill_dir),
         }
@@ -154,14 +157,25 @@ impl SessionStarts {
     /// `change` is 1 for a session that is added, and -1 for one that is retracted.
     #[inline]
     pub(crate) fn count(&mut self, start: Timestamp, change: i64, is_visit: bool) -> Result<()> {
-        let [sessions, visits] =
-            self.windows.entry(self.width.window_of(start).start()).or_default();
-        (*sessions, *visits) = (*sessions + change, *visits + change * i64::from(is_visit));
+        const MOST_WAITING: usize = 256;
+        let window = self.width.window_of(start).start();
+        self.waiting.push((window, [change, change * i64::from(is_visit)]));
+        if self.waiting.len() < MOST_WAITING {
+            return Ok(());
+        }
+        self.add_waiting();
         if self.windows.len() > self.most_windows {
             self.drain();
             self.records.writer.spill_if_full()?;
         }
         Ok(())
+    }
+
+    fn add_waiting(&mut self) {
+        for (window, [more_sessions, more_visits]) in self.waiting.drain(..) {
+            let [sessions, visits] = self.windows.entry(window).or_default();
+            (*sessions, *visits) = (*sessions + more_sessions, *visits + more_visits);
+        }
     }
 
     fn drain(&mut self) {
@@ -171,6 +185,7 @@ impl SessionStarts {
     }
 
     pub(crate) fn finish(mut self) -> ShuffleWriter {
+        self.add_waiting();
         self.drain();
         self.records.writer
     }

@@ -1,11 +1,17 @@
 //! The periods that a thread has open: a few at a time in an ordered log, all in a shuffled one.
 
+/// While periods come in order, no more than this many stay open, so that few buffers serve all.
+const IN_ORDER: usize = 32;
+
 /// A bounded map from a period's number to a value whose buffers are reused.
 pub(super) struct Recent<T> {
     entries: Vec<(i64, T)>,
     used: usize,
     capacity: usize,
     last: usize,
+    newest: i64,
+    /// How many of those in use were opened after a newer one.
+    out_of_order: usize,
     index: foldhash::HashMap<i64, usize>,
 }
 
@@ -16,6 +22,8 @@ impl<T: Default> Recent<T> {
             used: 0,
             capacity: capacity.max(1),
             last: 0,
+            newest: i64::MIN,
+            out_of_order: 0,
             index: Default::default(),
         }
     }
@@ -35,9 +43,12 @@ impl<T: Default> Recent<T> {
             self.last = at;
             return;
         }
-        if self.used == self.capacity {
+        let is_ordered = self.used >= IN_ORDER && self.out_of_order <= self.used / 2;
+        if self.used == self.capacity || is_ordered {
             self.drain(take);
         }
+        self.out_of_order += usize::from(period < self.newest);
+        self.newest = self.newest.max(period);
         match self.entries.get_mut(self.used) {
             Some((number, _)) => *number = period,
             None => self.entries.push((period, T::default())),
@@ -53,7 +64,7 @@ impl<T: Default> Recent<T> {
 
     fn drain(&mut self, mut take: impl FnMut(i64, &mut T)) {
         self.entries[..self.used].iter_mut().for_each(|(period, value)| take(*period, value));
-        self.used = 0;
+        (self.used, self.out_of_order) = (0, 0);
         self.index.clear();
     }
 
@@ -61,5 +72,29 @@ impl<T: Default> Recent<T> {
     pub(super) fn release(&mut self, take: impl FnMut(i64, &mut T)) {
         self.drain(take);
         self.entries.clear();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// How many buffers and how many partials it takes to count each of `periods` once.
+    fn cost(periods: impl Iterator<Item = i64>) -> (usize, usize) {
+        let (mut recent, mut taken, mut count) = (Recent::<u64>::new(1000), Vec::new(), 0);
+        for period in periods {
+            *recent.get(period, |_, hits| taken.push(std::mem::take(hits))) += 1;
+            count += 1;
+        }
+        let buffers = recent.values().count();
+        recent.release(|_, hits| taken.push(*hits));
+        assert_eq!(taken.iter().sum::<u64>(), count);
+        (buffers, taken.len())
+    }
+
+    #[test]
+    fn an_ordered_log_takes_few_buffers_and_a_shuffled_one_few_partials() {
+        assert_eq!(cost((0..10_000).map(|n| n / 20)), (IN_ORDER, 500));
+        assert_eq!(cost((0..10_000).map(|n| n * 317 % 500)), (500, 500));
     }
 }

@@ -29,8 +29,14 @@ pub(super) enum Dimension {
 const NAMES: [&str; 6] = ["path", "error_path", "server_error_path", "status", "host", "client_ip"];
 
 /// The most frequent values of a day and dimension.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct Ranking(MisraGries);
+
+impl Default for Ranking {
+    fn default() -> Self {
+        Self(MisraGries::new(2 * TOP_ROWS).expect("a summary can have so many counters"))
+    }
+}
 
 impl Accumulator for Ranking {
     /// A value and its number of hits.

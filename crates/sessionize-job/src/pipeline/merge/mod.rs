@@ -13,7 +13,7 @@ use crate::config::resources::Resources;
 use crate::pipeline::fold::Partials;
 use crate::pipeline::shuffle::ShuffleWriter;
 use crate::pipeline::source::Positions;
-use crate::pipeline::tables::{RowWriter, TableId};
+use crate::pipeline::tables::{RowWriter, Slicing, TableId};
 use crate::state::Head;
 use crate::state::seal::Deadlines;
 
@@ -40,7 +40,7 @@ struct Context<'a, S> {
 impl<S> Context<'_, S> {
     /// For a table that one thread fills.
     fn small_rows(&self) -> RowWriter {
-        RowWriter::new(1, self.resources.fragment_bytes / 4, self.scratch)
+        RowWriter::new(Slicing::WHOLE, self.resources.fragment_bytes / 4, self.scratch)
     }
 
     fn deadlines(&self) -> Option<Deadlines> {

@@ -38,7 +38,7 @@ pub(super) fn merge(
     apply(context, &top_days(), days, |change| {
         let (rows_before, day) = match change {
             TumblingChange::Insert(day) => (0, day),
-            TumblingChange::Update { prior, now } => {
+            TumblingChange::Update { prior, now, .. } => {
                 (prior.map_or(TOP_ROWS, |prior| prior.finalize().len()), now)
             }
             _ => return Ok(()),

@@ -10,7 +10,7 @@ use super::{ChangedRows, Context, Periods};
 use crate::pipeline::fold::{self, Activity, SAMPLE_EVERY, SessionStarts, UserTotals};
 use crate::pipeline::shuffle::Partition;
 use crate::pipeline::tables::sessions::Cuts;
-use crate::pipeline::tables::{RowWriter, TableId, sessions, users};
+use crate::pipeline::tables::{RowWriter, Slicing, TableId, sessions, users};
 use crate::state::seal::Deadlines;
 use crate::state::{self, Totals};
 use crate::system::parallel;
@@ -80,8 +80,12 @@ pub(super) fn merge(
     let cuts = Cuts::new(sampled_starts, context.resources.threads);
     let eighth = context.resources.row_bytes / 8;
     let mut found = Vec::from_iter((0..context.resources.threads).map(|_| Found {
-        sessions: RowWriter::new(cuts.shards(), 5 * eighth, context.scratch),
-        users: RowWriter::new(cuts.shards().div_ceil(2), 2 * eighth, context.scratch),
+        sessions: RowWriter::new(Slicing::of_shards(cuts.shards), 5 * eighth, context.scratch),
+        users: RowWriter::new(
+            Slicing::of_shards(cuts.shards.div_ceil(2)),
+            2 * eighth,
+            context.scratch,
+        ),
         starts: SessionStarts::new(&context.head.settings, eighth, context.scratch),
         deadlines: context.deadlines(),
         growth: Totals::default(),
@@ -130,7 +134,7 @@ fn replay<W: Send>(
 fn row_writers(context: &Context<'_, impl StateStore>, shards: usize) -> Vec<RowWriter> {
     let resources = context.resources;
     (0..resources.threads)
-        .map(|_| RowWriter::new(shards, resources.row_bytes, context.scratch))
+        .map(|_| RowWriter::new(Slicing::of_shards(shards), resources.row_bytes, context.scratch))
         .collect()
 }
 
@@ -154,7 +158,7 @@ pub(super) fn sessions_since(
     let starts = samples.into_iter().flat_map(|(_, starts)| starts).collect();
     let cuts = Cuts::new(starts, context.resources.threads);
 
-    let mut writers = row_writers(context, cuts.shards());
+    let mut writers = row_writers(context, cuts.shards);
     replay(context, rows_since, &mut writers, |rows, change| match change {
         SessionChange::Add(session) if is_sealed(session.span) => Ok(()),
         SessionChange::Add(session) => sessions::upsert(rows, &cuts, &session),

@@ -41,7 +41,7 @@ impl ShuffleWriter {
             partitions: (0..partitions).map(|_| Partition::default()).collect(),
             held_bytes: 0,
             budget,
-            supply: Supply::new(1 << (budget / partitions / 8).clamp(1 << 10, 32 << 10).ilog2()),
+            supply: Supply::new(1 << (budget / partitions / 8).clamp(1 << 10, 16 << 10).ilog2()),
             spill_dir: spill_dir.to_owned(),
             spill_file: None,
         }
@@ -55,6 +55,12 @@ impl ShuffleWriter {
     #[inline]
     pub(crate) fn push(&mut self, partition: usize, key: &[u8], value: &[&[u8]]) {
         self.held_bytes += self.partitions[partition].held.push(key, value, &mut self.supply);
+    }
+
+    /// Loads the memory that the partition's next record will take.
+    #[inline]
+    pub(crate) fn prefetch(&self, partition: usize) {
+        self.partitions[partition].held.prefetch_end();
     }
 
     /// Reuses the memory of a partition that has been read.

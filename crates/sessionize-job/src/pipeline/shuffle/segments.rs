@@ -56,7 +56,7 @@ impl Supply {
 
     fn segment_after(&mut self, last_capacity: usize, at_least: usize) -> Vec<u8> {
         // Segments start small, so that a run of ten lines touches little memory.
-        let capacity = (last_capacity * 4).max(1 << 10).min(self.segment_bytes).max(at_least);
+        let capacity = (last_capacity * 16).max(1 << 10).min(self.segment_bytes).max(at_least);
         let used = self.used.pop_if(|used| used.capacity() >= at_least);
         used.unwrap_or_else(|| Vec::with_capacity(capacity))
     }
@@ -95,8 +95,15 @@ impl Segments {
         for piece in value {
             self.open.extend_from_slice(piece);
         }
+        // Many partitions are filled by turns, more than the processor follows by itself.
+        self.prefetch_end();
         self.records += 1;
         taken
+    }
+
+    #[inline]
+    pub(super) fn prefetch_end(&self) {
+        prefetch(&self.open[self.open.len()..], RECORD_LINES);
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -111,10 +118,13 @@ impl Segments {
 
     pub(super) fn sorted(&self) -> Sorted<'_> {
         let mut entries = Vec::with_capacity(self.records);
-        for segment in self.full.iter().chain([&self.open]) {
+        let mut segments = self.full.iter().chain([&self.open]).peekable();
+        while let Some(segment) = segments.next() {
+            let next = segments.peek().map_or(&[][..], |next| &next[..]);
             let mut rest = &segment[..];
             while let Some(record) = Record::first_of(rest) {
-                prefetch(rest.get(1024..).unwrap_or(rest), 3);
+                let ahead = rest.get(SCAN_AHEAD..).or_else(|| next.get(SCAN_AHEAD - rest.len()..));
+                prefetch(ahead.unwrap_or(rest), 3);
                 entries.push((prefix(record.key_and_value().0), record));
                 rest = &rest[record.0.len()..];
             }
@@ -166,9 +176,12 @@ impl<'a> Sorted<'a> {
     pub(super) fn advance(&mut self) {
         self.at += 1;
         self.entry(2 * PREFETCH_AHEAD).inspect(|entry| prefetch(*entry, 1));
-        self.entry(PREFETCH_AHEAD).inspect(|(_, record)| prefetch(record.0, 3));
+        self.entry(PREFETCH_AHEAD).inspect(|(_, record)| prefetch(record.0, RECORD_LINES));
     }
 }
 
 /// Sorted records lie scattered over more memory than the cache holds.
 const PREFETCH_AHEAD: usize = 8;
+const SCAN_AHEAD: usize = 1536;
+/// The cache lines that most records touch.
+const RECORD_LINES: usize = 4;

@@ -8,8 +8,6 @@ use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_schema::{DataType, Field, TimeUnit};
 use sessionize_core::time::Timestamp;
 
-pub(super) const BATCH_ROWS: usize = 8192;
-
 pub(super) fn count_field(name: &str) -> Field {
     Field::new(name, DataType::Int64, false)
 }
@@ -26,9 +24,11 @@ pub(super) fn optional(field: Field) -> Field {
     field.with_nullable(true)
 }
 
-/// Takes a column's values, and leaves room for as many again.
+/// Takes a column's values, and leaves room for as many again, or for what a full batch took.
 fn take<T>(values: &mut Vec<T>) -> Vec<T> {
-    let room = Vec::with_capacity(values.len() + values.len() / 8);
+    const MOST_KEPT_BYTES: usize = 256 << 10;
+    let kept = values.capacity().min(MOST_KEPT_BYTES / size_of::<T>());
+    let room = Vec::with_capacity(kept.max(values.len() + values.len() / 8));
     std::mem::replace(values, room)
 }
 
@@ -61,7 +61,7 @@ impl Times {
 }
 
 /// Bytes from a log, which become UTF-8 in [`escape`]'s way.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Texts {
     bytes: Vec<u8>,
     ends: Vec<i32>,

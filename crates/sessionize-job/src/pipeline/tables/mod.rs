@@ -9,7 +9,7 @@ pub(crate) mod top;
 pub(crate) mod traffic;
 pub(crate) mod users;
 
-pub(crate) use self::rows::{RowWriter, SortedRows};
+pub(crate) use self::rows::{RowWriter, Slicing, SortedRows};
 
 /// The tables of an output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

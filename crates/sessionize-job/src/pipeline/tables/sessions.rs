@@ -17,7 +17,7 @@ use window_engine::Session;
 
 use super::agents::AgentColumns;
 use super::columns::{Counts, Texts, Times, count_field, optional, text_field, time_field};
-use super::rows::{Columns, Layout, RowWriter};
+use super::rows::{Columns, Layout, RowWriter, Slicing};
 use crate::config::settings::Settings;
 use crate::pipeline::fold::{Activity, Facts, SAMPLE_EVERY};
 
@@ -62,20 +62,22 @@ pub(super) fn layout(name: &str) -> Result<Layout> {
     })
 }
 
-/// The instants that divide the sessions into shards of about equal size.
-pub(crate) struct Cuts(Vec<Timestamp>);
+/// The instants that divide the sessions into slices of about equal size.
+pub(crate) struct Cuts {
+    instants: Vec<Timestamp>,
+    pub shards: usize,
+}
 
 impl Cuts {
     pub(crate) fn new(mut sampled_starts: Vec<Timestamp>, threads: usize) -> Self {
         sampled_starts.sort_unstable();
+        let samples = sampled_starts.len();
         let [least, most] = SHARD_FRAGMENTS.map(|fragments| fragments / SAMPLE_EVERY);
-        let step = sampled_starts.len().div_ceil(threads).clamp(least, most);
-        let step = step.max(sampled_starts.len().div_ceil(MOST_SHARDS));
-        Self(sampled_starts.into_iter().step_by(step).skip(1).collect())
-    }
-
-    pub(crate) fn shards(&self) -> usize {
-        self.0.len() + 1
+        let per_shard = samples.div_ceil(threads).clamp(least, most);
+        let shards = samples.div_ceil(per_shard).clamp(1, MOST_SHARDS);
+        let Slicing { slices, .. } = Slicing::of_shards(shards);
+        let start_of = |slice| sampled_starts.get(slice * samples / slices).copied();
+        Self { instants: (1..slices).filter_map(start_of).collect(), shards }
     }
 }
 
@@ -93,7 +95,7 @@ pub(crate) fn upsert(
 ) -> Result<()> {
     put_identity(rows, session.group, session.index, session.span.start());
     codec::put_u64(&mut rows.value, session.span.micros());
-    rows.upsert(cuts.0.partition_point(|cut| *cut <= session.span.start()), session.encoded)
+    rows.upsert(cuts.instants.partition_point(|cut| *cut <= session.span.start()), session.encoded)
 }
 
 pub(crate) fn delete(

@@ -34,7 +34,7 @@ pub(crate) fn upsert(
 ) -> Result<()> {
     key::push_group(&mut rows.key, user_id);
     summary.encode(&mut rows.value);
-    rows.upsert(key::partition(&rows.key, rows.shards()), &[])
+    rows.upsert(key::partition(&rows.key, rows.slices()), &[])
 }
 
 pub(crate) fn delete(rows: &mut RowWriter, user_id: &[u8]) -> Result<()> {

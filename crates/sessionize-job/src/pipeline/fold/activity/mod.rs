@@ -224,7 +224,7 @@ impl Activity {
 
     pub(super) fn prefetch(&self) {
         prefetch(&self.entry.text[..], 1);
-        prefetch(&self.landing.text[..], 2);
+        prefetch(&self.landing.text[..], 3);
         prefetch(&self.exit.text[..], 1);
     }
 
