@@ -71,7 +71,7 @@ pub enum SinkError {
     },
     /// A table's file or a cursor is missing or unreadable.
     #[error(
-        "{} {problem}; restore it from a backup, or delete {} to have the table written anew",
+        "{} {problem}; restore it from a backup, or delete {} if the source can deliver its rows again",
         path.display(),
         discard.display()
     )]

@@ -41,3 +41,4 @@ pub use snapshot::Snapshot;
 pub use table::Table;
 pub use token::{Ack, Loaded, ReloadToken, Token};
 pub use window::Window;
+pub use {arrow_array, arrow_schema};

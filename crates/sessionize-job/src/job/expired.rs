@@ -1,5 +1,5 @@
-//! The state that the reaper may delete. An open job has published all that it committed, so the
-//! Parquet files have the rows.
+//! The state that the reaper may delete. Callers free it only while the job
+//! [is published](Job::is_published), so that the Parquet files have the rows.
 
 use anyhow::Result;
 

@@ -61,7 +61,8 @@ impl Job {
         if is_first || self.settings != head.settings || pass.tally.changes_tables() {
             progress.set_message("writing");
             let started = Instant::now();
-            self.write(partials, &positions, &mut pass)?;
+            let written = self.write(partials, &positions, &mut pass);
+            written.map_err(|error| self.with_way_out_of_damage(error))?;
             pass.commit_time = Some(started.elapsed());
         } else {
             self.state.commit_positions()?;

@@ -7,7 +7,7 @@ use rand::{RngExt, SeedableRng};
 use sessionize_core::state::{Space, StateReader, StateStore};
 use state_store::DiskStore;
 
-use crate::harness::{Hit, Log, SECOND, START, Scratch, rows};
+use crate::harness::{Hit, Log, SECOND, START, Scratch, rows, table_files};
 use crate::model::{Settings, assert_tables};
 use crate::numbered::{LOG, lines};
 
@@ -233,4 +233,30 @@ fn the_only_copy_of_sealed_rows_is_never_offered_for_deletion() {
     fs::remove_dir_all(scratch.out().join(".sessionize")).unwrap();
     scratch.rename("backup", "sessionize-out/.sessionize");
     scratch.run(&[LOG]).exits(1).says(&["keep that directory"]);
+}
+
+#[test]
+fn a_damaged_part_does_not_cost_the_other_sealed_rows() {
+    let scratch = Scratch::having_read(400);
+    let part = &table_files(&scratch.out(), "sessions")[0];
+    fs::write(part, "cut short").unwrap();
+    scratch.run(&[LOG]).exits(1).says(&["has 9 bytes", "or delete", "written anew"]);
+    fs::remove_dir_all(scratch.out().join("sessions")).unwrap();
+
+    scratch.run(&[LOG, "--lateness", "1h"]).counts(0);
+    fs::write(&table_files(&scratch.out(), "sessions")[0], "cut short").unwrap();
+    let refused = scratch.run(&[LOG]).exits(1).says(&["has 9 bytes", "keep the files beside it"]);
+    assert!(!refused.stderr.contains("delete"), "{refused:?}");
+}
+
+#[test]
+fn tables_with_sealed_rows_outlive_their_cursors() {
+    for flags in [&[][..], &["--rebuild"]] {
+        let scratch = Scratch::having_read(400);
+        scratch.run(&[&[LOG, "--lateness", "1h"], flags].concat()).exits(0);
+        fs::remove_dir_all(scratch.out().join(".sessionize/cursors")).unwrap();
+        scratch.append(LOG, lines(400..500));
+        scratch.run(&[LOG]).counts(100);
+        scratch.holds(0..500);
+    }
 }

@@ -167,6 +167,23 @@ fn gets_sealed_rows_from_the_files<D: Database>() {
     added_later.equals(&scratch, OUT);
 }
 
+fn catches_up_on_another_site<D: Database>() {
+    let (database, scratch) = (D::start(), Scratch::new());
+    let url = database.url();
+    let referer = Some(b"https://example.com/".to_vec());
+    let hit = |second| Hit { referer: referer.clone(), ..Hit::get("192.0.2.1", second, "/") };
+    scratch.write(LOG, [Log::of([hit(0), hit(9000)]).bytes, crowd(10_000)].concat());
+    scratch.run(&[LOG, "--lateness", "10m", "--to", &url]).counts(102);
+    scratch.run(&[LOG, "--site", "example.com"]).counts(0);
+    scratch.append(LOG, crowd(500_000));
+    scratch.run(&[LOG]).counts(100);
+    scratch.run(&[LOG, "--to", &url]).counts(0);
+    database.equals(&scratch, OUT);
+    // Each database prints booleans in its own way. The sealed session stays external.
+    let flags = database.select("sessions", &["is_external"]).into_iter().flatten().flatten();
+    assert_eq!(flags.filter(|flag| flag.starts_with(['t', '1'])).count(), 1);
+}
+
 fn another_history_is_refused_until_reload<D: Database>() {
     let (database, scratch) = (D::start(), Scratch::having_read(50));
     let url = database.url();
@@ -229,6 +246,7 @@ in_each_database!(
     is_filled_then_gets_only_changes,
     catches_up_after_an_outage,
     gets_sealed_rows_from_the_files,
+    catches_up_on_another_site,
     another_history_is_refused_until_reload,
     the_largest_rows_fit
 );

@@ -7,6 +7,8 @@ use std::path::PathBuf;
 use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
+use sessionize_core::state::{Space, StateStore, StateWriter};
+use state_store::DiskStore;
 
 use crate::any_order::traffic::{self, pick};
 use crate::harness::{Hit, Log, Scratch, TABLES, rows, table_files};
@@ -142,6 +144,37 @@ fn tables_behind_the_state_catch_up() {
         &[hits(0..100), late.hits].concat(),
         &Settings::default(),
     );
+}
+
+#[test]
+fn a_table_from_an_older_backup_catches_up() {
+    let scratch = Scratch::having_read(100);
+    scratch.copy_tree("sessionize-out", "backup");
+    for end in [110, 120] {
+        scratch.append(LOG, lines(end - 10..end));
+        scratch.run(&[LOG]).counts(10);
+    }
+    for table in TABLES {
+        fs::remove_dir_all(scratch.out().join(table)).unwrap();
+        scratch.rename(&format!("backup/{table}"), &format!("sessionize-out/{table}"));
+        scratch.run(&[LOG]).counts(0);
+        scratch.holds(0..120);
+    }
+}
+
+#[test]
+fn a_newer_format_is_refused_by_name() {
+    let scratch = Scratch::having_read(10);
+    let mut store = DiskStore::open(scratch.out().join(".sessionize/state.redb")).unwrap();
+    let mut writer = store.writer(Space(0));
+    writer.put(b"head", br#"{"format": 2}"#).unwrap();
+    writer.finish().unwrap();
+    store.commit().unwrap();
+    drop(store);
+    for args in [&["run", LOG][..], &["status"], &["reap"]] {
+        scratch.sessionize(args).exits(1).says(&["format 2", "upgrade"]);
+    }
+    scratch.holds(0..10);
 }
 
 fn files(scratch: &Scratch, table: &str) -> BTreeSet<PathBuf> {

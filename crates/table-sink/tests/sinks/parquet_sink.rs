@@ -162,9 +162,9 @@ fn refusals_name_the_file_and_the_next_step() {
     });
     insta::assert_snapshot!(refusals.join("\n"), @r"
     t/mine.csv is in the way of table t and is no part of it; move it elsewhere, or choose another directory [reloads: false]
-    PART is missing; restore it from a backup, or delete t to have the table written anew [reloads: true]
-    t/.manifest is missing; restore it from a backup, or delete t to have the table written anew [reloads: true]
-    t/.manifest is damaged; restore it from a backup, or delete t to have the table written anew [reloads: true]
+    PART is missing; restore it from a backup, or delete t if the source can deliver its rows again [reloads: true]
+    t/.manifest is missing; restore it from a backup, or delete t if the source can deliver its rows again [reloads: true]
+    t/.manifest is damaged; restore it from a backup, or delete t if the source can deliver its rows again [reloads: true]
     t/.manifest has format version 2, and this release reads up to 1; upgrade to use it [reloads: false]
     ");
 }

@@ -66,9 +66,10 @@ impl Publisher {
         Ok(self.delivery.cursor(PARQUET, table.name())?)
     }
 
-    /// Where the table's next window must start.
-    pub(crate) fn position(&self, table: &Table) -> Result<Snapshot> {
-        Ok(self.runtime.block_on(self.delivery.position(&self.parquet, table))?)
+    /// Applies a window to what the table was found to hold, whatever its cursor says.
+    pub(crate) fn resume(&self, window: &Window, held: Held) -> Result<()> {
+        self.runtime.block_on(self.delivery.resume(&self.parquet, window, held))?;
+        Ok(())
     }
 
     pub(crate) fn publish(&self, windows: Vec<Window>, mode: Mode) -> Result<()> {

@@ -62,11 +62,9 @@ impl Keys for Files<'_> {
     }
 
     fn delete(&mut self, Candidate { key: path, .. }: &Candidate<PathBuf>) -> Result<Outcome> {
-        if !self.is_dry_run {
-            remove(path)?;
-        }
+        let outcome = if self.is_dry_run { Outcome::Deleted } else { remove(path)? };
         self.gone.push(path.strip_prefix(self.output.root()).unwrap_or(path).display().to_string());
-        Ok(Outcome::Deleted)
+        Ok(outcome)
     }
 }
 
@@ -98,7 +96,7 @@ impl Files<'_> {
         });
         let mut tables = HashSet::new();
         let classify = |version: Leftover| {
-            let is_newest = tables.insert(table_of(&version.path).map(str::to_owned));
+            let is_newest = tables.insert(version.table);
             let since = version.since.duration_since(UNIX_EPOCH).ok().filter(|_| is_newest);
             (version.path, KeyClass::Tombstone { since: since.unwrap_or_default() })
         };
@@ -125,15 +123,15 @@ impl Files<'_> {
 }
 
 /// Deletes a file or a tree, if it is there.
-fn remove(path: &Path) -> Result<()> {
-    let Ok(found) = fs::symlink_metadata(path) else { return Ok(()) };
-    let removed = if found.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) };
-    removed.with_context(|| format!("cannot delete {}; check its permissions", path.display()))
-}
-
-/// From `<kind>-<unix time>-<random>-<table>`.
-fn table_of(leftover: &Path) -> Option<&str> {
-    leftover.file_name()?.to_str()?.splitn(4, '-').nth(3)
+fn remove(path: &Path) -> Result<Outcome> {
+    let removed = match fs::symlink_metadata(path) {
+        Err(error) if error.kind() == NotFound => return Ok(Outcome::AlreadyGone),
+        Err(error) => Err(error),
+        Ok(found) if found.is_dir() => fs::remove_dir_all(path),
+        Ok(_) => fs::remove_file(path),
+    };
+    removed.with_context(|| format!("cannot delete {}; check its permissions", path.display()))?;
+    Ok(Outcome::Deleted)
 }
 
 /// From `<time>-<tag>`.
@@ -141,4 +139,19 @@ fn made_at(old_output: &Path) -> Option<Duration> {
     let (time, tag) = old_output.file_name()?.to_str()?.split_once('-')?;
     u16::from_str_radix(tag, 16).ok().filter(|_| tag.len() == 4)?;
     time.parse::<jiff::Timestamp>().ok()?.as_duration().try_into().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_path_that_is_not_there_counts_as_gone() {
+        let dir = tempfile::tempdir().unwrap();
+        assert_eq!(remove(&dir.path().join("absent")).unwrap(), Outcome::AlreadyGone);
+        let endless = dir.path().join("endless");
+        std::os::unix::fs::symlink(&endless, &endless).unwrap();
+        assert!(remove(&endless.join("inside")).is_err());
+        assert_eq!(remove(&endless).unwrap(), Outcome::Deleted);
+    }
 }

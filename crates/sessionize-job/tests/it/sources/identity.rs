@@ -162,6 +162,18 @@ fn an_edited_file_is_refused_by_name_until_it_is_restored() {
     scratch.holds((0..1001).chain(2000..2010));
 }
 
+/// Which is why appending to a large file costs little.
+#[test]
+fn the_middle_of_a_file_that_grew_in_place_is_not_read_again() {
+    let scratch = Scratch::having_read(20_000);
+    let mut grown = lines(0..20_010);
+    let middle = grown.len() / 2;
+    grown[middle] ^= 1;
+    scratch.write(LOG, grown);
+    scratch.run(&["logs"]).counts(10);
+    scratch.holds(0..20_010);
+}
+
 #[test]
 fn a_file_that_lost_one_of_its_last_lines_is_not_counted_twice_when_it_grows() {
     let scratch = Scratch::having_read(1000);

@@ -7,12 +7,14 @@ use super::random;
 use crate::error::Result;
 use crate::{ParquetSink, Table, disk};
 
-/// A directory under `staging` that no table needs, named `<kind>-<unix time>-<random>-<table>`.
+/// A directory under `staging` that no table needs.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Leftover {
     /// The directory. Its files may be hard links to live parts: remove them, never edit them.
     pub path: PathBuf,
+    /// The name of the table whose files these are.
+    pub table: String,
     /// How it came to be left.
     pub kind: LeftoverKind,
     /// When it was superseded or begun, to the second.
@@ -23,9 +25,9 @@ pub struct Leftover {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum LeftoverKind {
-    /// `superseded-*`: an earlier version of a table, which a reader may still be listing.
+    /// An earlier version of a table, which a reader may still be listing.
     Superseded,
-    /// `unfinished-*`: the debris of a crash.
+    /// The debris of a crash.
     Unfinished,
 }
 
@@ -45,13 +47,14 @@ impl LeftoverKind {
 
 pub(crate) fn leftovers(sink: &ParquetSink) -> Result<Vec<Leftover>> {
     let recognise = |path: PathBuf| {
-        let mut words = path.file_name()?.to_str()?.split('-');
+        let mut words = path.file_name()?.to_str()?.splitn(4, '-');
         let (prefix, seconds) = (words.next()?, words.next()?.parse().ok()?);
+        let table = words.nth(1)?.to_owned();
         let kinds = [LeftoverKind::Superseded, LeftoverKind::Unfinished];
         let kind = kinds.into_iter().find(|kind| kind.prefix() == prefix)?;
         let since = UNIX_EPOCH.checked_add(Duration::from_secs(seconds))?;
         let _unused = sink.in_use.claim(&path)?;
-        path.exists().then_some(Leftover { path, kind, since })
+        path.exists().then_some(Leftover { path, table, kind, since })
     };
     let mut leftovers: Vec<_> =
         disk::list(&sink.staging)?.into_iter().filter_map(recognise).collect();
