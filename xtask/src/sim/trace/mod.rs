@@ -6,7 +6,7 @@
 mod calls;
 mod launcher;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -55,14 +55,19 @@ pub(super) fn run(launch: &Launch<'_>, unsynced: &mut Unsynced) -> Result<Ending
             ended.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout)
                 && kill(pid, Signal::SIGKILL).is_ok()
         });
-        let mut tracer =
-            Tracer { launch, unsynced, pid, inside: HashMap::new(), ending: Ending::default() };
+        let (inside, renamed_into, ending) = Default::default();
+        let mut tracer = Tracer { launch, unsynced, pid, inside, renamed_into, ending };
         let followed = tracer.follow();
         drop(running);
         followed?;
         let hung = watchdog.join().unwrap_or(true);
         let struck = tracer.ending.struck.as_deref().unwrap_or("none");
         ensure!(!hung, "it hung for {PATIENCE:?} (the call that failed: {struck})");
+        let unsynced = &tracer.renamed_into;
+        ensure!(
+            tracer.ending.code != Some(0) || unsynced.is_empty(),
+            "it succeeded, but never synced {unsynced:?} after a rename (the call that failed: {struck})"
+        );
         let stderr = stderr.join().ok().context("cannot read the child's errors")??;
         Ok(Ending { stderr, ..tracer.ending })
     })
@@ -81,6 +86,8 @@ struct Tracer<'a> {
     pid: Pid,
     /// The threads that will stop again when their call returns.
     inside: HashMap<Pid, OnReturn>,
+    /// The directories, bar those for staging, that have not been synced since a rename into them.
+    renamed_into: BTreeSet<PathBuf>,
     ending: Ending,
 }
 
@@ -173,7 +180,11 @@ impl Tracer<'_> {
         } else if strikes || self.ending.struck.is_some() && call.effect.takes_space() {
             return answer(-i64::from(libc::ENOSPC));
         } else if call.effect == Effect::Sync {
+            self.renamed_into.remove(&call.path);
             return Ok(Some(OnReturn::NoteSync(call.handle)));
+        } else if call.effect == Effect::Rename {
+            let dir = call.path.parent().filter(|dir| !dir.ends_with("staging"));
+            self.renamed_into.extend(dir.map(PathBuf::from));
         } else if matches!(call.effect, Effect::Write | Effect::Resize) {
             unless_gone(self.unsynced.before_write(&call.handle))?;
         }
