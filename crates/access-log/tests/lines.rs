@@ -199,3 +199,18 @@ fn long_repetitive_lines_get_a_verdict() {
     assert_eq!(reason(&format!(r#"{HEAD} "GET /" 200 1 "r" "a" "{}"#, long(" \\\""))), None);
     assert_eq!(reason(&json_with(&long("\"x\":["))), malformed);
 }
+
+#[test]
+fn a_dash_is_no_user() {
+    for client in [r#""client_ip":"192.0.2.7","#, ""] {
+        let with_user = |id: &str| verdict(&json_with(&format!(r#"{client}"user_id":"{id}""#)));
+        assert_eq!(with_user("-"), with_user(""));
+    }
+}
+
+#[test]
+fn an_empty_url_counts_before_a_long_user() {
+    let user = format!(r#""user_id":"{}""#, "u".repeat(1025));
+    assert!(verdict(&json_with(&user)).contains("user_id too long"));
+    assert!(verdict(&json_with(&format!(r#"{user},"url":"""#))).contains("empty url"));
+}

@@ -38,7 +38,7 @@ impl<'a> Record<'a> {
         }
         let is_strict = key.rank > Rank::Vague;
         match key.role {
-            Role::UserId => fields.user_id = text,
+            Role::UserId => fields.user_id = text.and(Some(word)),
             Role::Url => (fields.url, fields.path_len) = (text, None),
             Role::Request | Role::MethodOfRequest => {
                 let (method, url) = split_request(word);

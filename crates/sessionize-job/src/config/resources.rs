@@ -88,3 +88,28 @@ fn cgroup_limit(system: &mut sysinfo::System) -> Option<u64> {
     let limits = system.process(own)?.cgroup_limits().or_else(|| system.cgroup_limits());
     limits.map(|limits| limits.total_memory)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn given(threads: usize, memory: Option<u64>) -> Resources {
+        Resources::new(&ResourceArgs { threads: NonZeroUsize::new(threads), memory })
+    }
+
+    #[test]
+    fn the_default_is_a_quarter_of_the_machine() {
+        let quarter = machine_memory().map(|memory| memory / 4);
+        assert!(quarter.is_some());
+        assert_eq!(given(2, None).sink_bytes, given(2, quarter).sink_bytes);
+    }
+
+    #[test]
+    fn the_shares_stay_within_the_budget_on_any_number_of_threads() {
+        for (memory, wanted) in [(1 << 20, 1), (1 << 20, 64), (256 << 20, 64), (4 << 30, 1000)] {
+            let it = given(wanted, Some(memory as u64));
+            let each = it.fragment_bytes + it.row_bytes + THREAD_OVERHEAD;
+            assert!(it.threads > 0 && it.threads * each <= memory + OVERHEAD_ALLOWANCE, "{it:?}");
+        }
+    }
+}

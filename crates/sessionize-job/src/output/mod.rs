@@ -30,11 +30,12 @@ impl Output {
     /// For a command that has nothing to do without an earlier run.
     pub(crate) fn existing(root: &Path) -> Result<Self> {
         let output = Self::at(root);
-        ensure!(
-            output.has_state(),
-            "{} holds no finished run; check --out, or start with sessionize run",
-            root.display()
-        );
+        let next_step = if output.own_dir().is_dir() {
+            "wait for its first run to end, or repeat that if it was stopped"
+        } else {
+            "check --out, or start with sessionize run"
+        };
+        ensure!(output.has_state(), "{} holds no finished run; {next_step}", root.display());
         Ok(output)
     }
 

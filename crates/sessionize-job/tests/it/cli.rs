@@ -87,6 +87,14 @@ fn a_damaged_archive_is_named() {
 }
 
 #[test]
+fn status_tells_an_unfinished_first_run_from_a_wrong_output() {
+    let scratch = Scratch::new();
+    assert_fails(scratch.sessionize(&["status"]), &["check --out"]);
+    scratch.write("sessionize-out/.sessionize/lock", "");
+    scratch.sessionize(&["status"]).exits(1).says(&["wait for its first run"]);
+}
+
+#[test]
 fn an_unwritable_output_is_named() {
     let (scratch, _) = with_log();
     // Permissions would not stop root.

@@ -141,11 +141,26 @@ fn catches_up_after_an_outage<D: Database>() {
     scratch.append(LOG, lines(50..90));
     scratch.run(&[LOG]).counts(40);
     assert_eq!(lag(&scratch), 2);
+    assert!(scratch.sessionize(&["status"]).stdout.contains("2 commits behind"));
 
     database.set_down(false);
     scratch.run(&[LOG, "--to", &url]).counts(0);
     database.equals(&scratch, OUT);
     assert_eq!(lag(&scratch), 0);
+}
+
+fn one_that_is_down_holds_up_no_other<D: Database>() {
+    let (mut first, second, scratch) = (D::start(), D::start(), Scratch::having_read(50));
+    first.set_down(true);
+    scratch.run(&[LOG, "--to", &first.url(), "--to", &second.url()]).exits(1).says(&["is behind"]);
+    second.equals(&scratch, OUT);
+
+    let password = second.password();
+    for entry in walkdir::WalkDir::new(scratch.out()).into_iter().map(Result::unwrap) {
+        let saved = std::fs::read(entry.path()).unwrap_or_default();
+        let text = entry.path().display().to_string() + &String::from_utf8_lossy(&saved);
+        assert!(!text.contains(&password), "{entry:?}");
+    }
 }
 
 fn gets_sealed_rows_from_the_files<D: Database>() {
@@ -245,11 +260,22 @@ macro_rules! in_each_database {
 in_each_database!(
     is_filled_then_gets_only_changes,
     catches_up_after_an_outage,
+    one_that_is_down_holds_up_no_other,
     gets_sealed_rows_from_the_files,
     catches_up_on_another_site,
     another_history_is_refused_until_reload,
     the_largest_rows_fit
 );
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn postgres_with_one_misfit_gets_no_table() {
+    let (database, scratch) = (Postgres::start(), Scratch::having_read(50));
+    let url = database.url();
+    sql(&url, "create table top (day text)");
+    scratch.run(&[LOG, "--to", &url]).exits(1).says(&["table top does not fit", "reload"]);
+    assert_eq!(sql(&url, "select to_regclass('sessions')::text"), [[None]]);
+}
 
 #[test]
 fn wrong_usage_shows_no_password_and_writes_nothing() {

@@ -138,7 +138,9 @@ fn usual_value<'a>(
     let end;
     match role {
         Role::UserId => {
-            (fields.user_id, end) = string(lanes, text, at).map(|(id, end)| (Some(id), end))?;
+            let id;
+            (id, end) = string(lanes, text, at).filter(|(id, _)| *id != b"-")?;
+            fields.user_id = Some(id);
         }
         Role::Url => {
             let url;

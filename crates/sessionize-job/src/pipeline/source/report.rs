@@ -51,6 +51,10 @@ pub(super) fn unreadable(path: &Path, error: &io::Error) -> Error {
         io::ErrorKind::NotFound => "check the path",
         io::ErrorKind::PermissionDenied => "run as a user who may read it",
         io::ErrorKind::StorageFull => "free some space under --out and run again",
+        // The zstd crate gives its errors no kind.
+        _ if error.to_string().contains("Frame requires too much memory") => {
+            "its window is over 128 MiB, so pipe it in through zstd -dc --long=31"
+        }
         _ => "none of it was counted, so repair or replace it and run again",
     };
     anyhow!("cannot read {}: {error}; {next_step}", path.display())

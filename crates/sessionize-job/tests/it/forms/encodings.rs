@@ -135,3 +135,13 @@ fn utf16_that_breaks_off_within_a_code_unit_waits_for_the_rest() {
         scratch.holds(0..60);
     }
 }
+
+#[test]
+fn a_zstd_window_past_the_limit_names_the_way_round() {
+    let mut encoder = zstd::Encoder::new(Vec::new(), 1).unwrap();
+    encoder.window_log(28).unwrap();
+    std::io::Write::write_all(&mut encoder, &crate::numbered::lines(0..3)).unwrap();
+    let scratch = Scratch::new();
+    scratch.write("log.zst", encoder.finish().unwrap());
+    scratch.run(&["log.zst"]).exits(1).says(&["log.zst", "zstd -dc --long=31"]);
+}

@@ -73,8 +73,12 @@ impl Scratch {
 
     /// Makes a file look as if it was last written an hour ago.
     pub(crate) fn age(&self, name: &str) {
+        self.age_by(name, 3600);
+    }
+
+    pub(crate) fn age_by(&self, name: &str, seconds: u64) {
         let file = File::options().write(true).open(self.path(name)).unwrap();
-        file.set_modified(SystemTime::now() - Duration::from_secs(3600)).unwrap();
+        file.set_modified(SystemTime::now() - Duration::from_secs(seconds)).unwrap();
     }
 
     pub(crate) fn command(&self, args: &[&str]) -> Command {

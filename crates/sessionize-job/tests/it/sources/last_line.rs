@@ -52,7 +52,9 @@ fn a_doubtful_line_is_taken_if_compressed_piped_or_a_minute_old() {
         },
         |scratch, bytes| drop(scratch.run_piped(bytes).counts(1)),
         |scratch, _| {
-            scratch.age(LOG);
+            scratch.age_by(LOG, 30);
+            scratch.run(&[LOG]).counts_and_leaves(0, 1);
+            scratch.age_by(LOG, 61);
             scratch.run(&[LOG]).counts(1);
         },
     ];
