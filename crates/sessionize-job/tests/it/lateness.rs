@@ -7,7 +7,7 @@ use rand::{RngExt, SeedableRng};
 use sessionize_core::state::{Space, StateReader, StateStore};
 use state_store::DiskStore;
 
-use crate::harness::{Hit, Log, SECOND, START, Scratch, rows, table_files};
+use crate::harness::{Hit, Log, SECOND, START, Scratch, gzip, rows, table_files};
 use crate::model::{Settings, assert_tables};
 use crate::numbered::{LOG, lines};
 
@@ -221,6 +221,19 @@ fn a_skipped_rotation_can_still_be_named() {
     scratch.write(LOG, crowd(1_000_000));
     scratch.run(&[LOG, "--lateness", "1h"]).counts(100).says(&["name it to count it"]);
     assert_eq!(scratch.run(&["logs/access.log.1"]).counts(100).summary()["rejected"], 0);
+}
+
+#[test]
+fn a_rotation_without_hits_does_not_hold_the_watermark() {
+    for nothing in [gzip(b""), b"\n".to_vec(), b"#Software: a server\n".to_vec()] {
+        let scratch = Scratch::having_read(200);
+        scratch.rename(LOG, "logs/access.log.2");
+        scratch.write("logs/access.log.1", nothing);
+        scratch.write(LOG, crowd(1_000_000));
+        scratch.run(&[LOG, "--lateness", "1h"]).counts(100).warns_of_nothing();
+        scratch.append(LOG, lines(200..210));
+        assert_eq!(scratch.run(&[LOG]).counts(10).summary()["rejected"], 10);
+    }
 }
 
 #[test]

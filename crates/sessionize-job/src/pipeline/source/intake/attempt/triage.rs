@@ -58,7 +58,7 @@ impl<S: StateStore, C: LineConsumer> Attempt<'_, S, C> {
                     formats_tag: self.intake.rules.formats_tag,
                     description: description.clone(),
                 },
-                None if !self.is_wanted(source) => Role::Unrelated,
+                None if !self.is_wanted(source, plan) => Role::Unrelated,
                 None if plan.end == Some(0) => Role::Empty,
                 None => return true,
             },
@@ -69,7 +69,7 @@ impl<S: StateStore, C: LineConsumer> Attempt<'_, S, C> {
     }
 
     /// A new source counts if it was given, or is the rotated form of one that was last seen empty.
-    fn is_wanted(&mut self, source: &Source) -> bool {
+    fn is_wanted(&mut self, source: &Source, plan: &Plan) -> bool {
         let (Some(given), Some(stamp)) = (&source.sibling_of, source.stamp()) else { return true };
         // The server may write on to a log that was still empty when it was renamed.
         if self.sightings.of_file(source).is_some_and(|seen| seen.role == Role::Empty) {
@@ -84,7 +84,7 @@ impl<S: StateStore, C: LineConsumer> Attempt<'_, S, C> {
         else {
             return false;
         };
-        if seen.role != Role::Empty && stamp.size > 0 {
+        if seen.role != Role::Empty && plan.survey.is_log {
             let (path, given) = (source.path.display(), given.display());
             self.report.has_waiting = true;
             self.report.warnings.push(format!(
