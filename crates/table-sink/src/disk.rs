@@ -41,3 +41,30 @@ pub(crate) fn create_dir(dir: &Path) -> Result<()> {
     fs::create_dir_all(dir).or_cannot("create", dir)?;
     sync_dir(parent.unwrap_or(Path::new(".")))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_missing_directory_counts_as_empty() {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("a");
+        assert!(list(&path).unwrap().is_empty());
+        fs::write(&path, "").unwrap();
+        assert!(list(&path).is_err());
+    }
+
+    #[test]
+    fn a_failed_sync_is_an_error() {
+        let dir = tempfile::tempdir().unwrap();
+        assert!(sync_dir(&dir.path().join("missing")).is_err());
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn a_file_system_that_cannot_sync_a_directory_is_accepted() {
+        assert!(File::open("/proc").unwrap().sync_all().is_err());
+        sync_dir(Path::new("/proc")).unwrap();
+    }
+}
