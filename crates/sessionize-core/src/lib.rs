@@ -2,5 +2,6 @@
 
 pub mod codec;
 pub mod key;
+pub mod parallel;
 pub mod state;
 pub mod time;

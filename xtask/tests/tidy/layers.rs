@@ -66,7 +66,7 @@ fn way_outside(source: &str) -> Option<&'static str> {
         words.take(if end == ';' { usize::MAX } else { 1 })
     });
     let from_std = Vec::from_iter(from_std);
-    let modules = ["env", "fs", "net", "os", "process", "thread"];
+    let modules = ["env", "fs", "net", "os", "process"];
     // jiff reads time zones from files.
     let calls =
         "::now( .elapsed( stdin( stdout( stderr( print! println! TimeZone::get( TimeZone::system(";

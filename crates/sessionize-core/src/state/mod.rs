@@ -5,8 +5,12 @@
 //! their writes visible in one step.
 
 mod memory;
+mod records;
 
 pub use memory::MemoryStore;
+pub use records::scan_bytes;
+#[cfg(feature = "serde")]
+pub use records::{get, put_all, scan};
 
 use crate::codec::DecodeError;
 
