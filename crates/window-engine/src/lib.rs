@@ -14,4 +14,6 @@ pub use expiry::{Expired, ExpiryBatch, ExpiryIndex};
 pub use freed::Freed;
 pub use high_water::{HighWaterBatch, HighWaterMarks};
 pub use session::{Group, OpenSessions, Session, SessionBatch, SessionChange, SessionWindows};
-pub use tumbling::{TumblingBatch, TumblingChange, TumblingEvent, TumblingWindows, Window};
+pub use tumbling::{
+    TumblingBatch, TumblingChange, TumblingEvent, TumblingReader, TumblingWindows, Window,
+};

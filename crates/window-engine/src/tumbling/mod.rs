@@ -73,6 +73,27 @@ pub enum TumblingEvent<'a, A: Accumulator> {
     Unmerge(A),
 }
 
+/// Looks up committed windows in one forward pass; see [`TumblingWindows::reader`].
+pub struct TumblingReader<A, R> {
+    reader: R,
+    width: Width,
+    key: Vec<u8>,
+    value: A,
+}
+
+impl<A: Accumulator, R: StateReader> TumblingReader<A, R> {
+    /// The committed accumulator of the group's window that holds `time`, unless that window is
+    /// empty or reclaimed. Ask in the order of a batch; the same window may be asked for again.
+    pub fn get(&mut self, group: &[u8], time: Timestamp) -> Result<Option<&A>, StateError> {
+        self.key.clear();
+        record::push_window_key(&mut self.key, group, self.width.window_of(time).start());
+        let Some(stored) = self.reader.get(&self.key)? else { return Ok(None) };
+        let Some(contents) = Record::parse(stored)?.contents else { return Ok(None) };
+        decode::<StateError>(&mut self.value, contents.encoded)?;
+        Ok(Some(&self.value))
+    }
+}
+
 impl<A: Accumulator> TumblingWindows<A> {
     /// Windows that are kept in `space`, which must always be used with the same `width`.
     pub fn new(space: Space, width: Width) -> Self {
@@ -97,6 +118,15 @@ impl<A: Accumulator> TumblingWindows<A> {
         };
         let (reader, writer) = (store.reader(self.space)?, store.writer(self.space));
         Ok(TumblingBatch::new(reader, writer, self.width, revision, next_row))
+    }
+
+    /// A reader of the last commit, for joining these windows to others that come in the same order.
+    pub fn reader<'s, S: StateStore>(
+        &self,
+        store: &'s S,
+    ) -> Result<TumblingReader<A, impl StateReader + use<'s, A, S>>, StateError> {
+        let reader = store.reader(self.space)?;
+        Ok(TumblingReader { reader, width: self.width, key: Vec::new(), value: A::default() })
     }
 
     /// Reports the windows that batches after `revision` changed, as they are now: each as an

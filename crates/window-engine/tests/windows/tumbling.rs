@@ -218,6 +218,14 @@ on_both_stores! {
         assert!(rig.changes_since(2).is_empty());
     }
 
+    fn a_reader_finds_the_committed_window_that_holds_a_time(rig) {
+        rig.apply([("a", 0, ADD), ("a", 20, Merge(Count(3))), ("a", 30, ADD)]);
+        rig.reclaim("a", 30);
+        let mut reader = windows().reader(rig.store()).unwrap();
+        let found = [9, 0, 10, 25, 30, 40].map(|time| reader.get(b"a", at(time)).unwrap().copied());
+        assert_eq!(found, [Some(1), Some(1), None, Some(3), None, None].map(|n| n.map(Count)));
+    }
+
     fn bad_input_is_refused_and_leaves_nothing(rig) {
         let mut log = Vec::new();
         let mut push = |time, encoded: &[u8]| {
