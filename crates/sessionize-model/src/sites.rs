@@ -1,0 +1,36 @@
+//! Which referers are the site's own.
+
+/// The hosts of a site. Their subdomains belong to it too.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Sites(Vec<String>);
+
+impl Sites {
+    /// Each host is in lower case, without a port or a leading `www.`.
+    pub fn new(hosts: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self(hosts.into_iter().map(Into::into).collect())
+    }
+
+    /// The hosts, as they were given.
+    pub fn hosts(&self) -> &[String] {
+        &self.0
+    }
+
+    /// Whether `host` is one of the hosts, or below one.
+    #[inline]
+    pub fn contains(&self, host: &[u8]) -> bool {
+        let below = |site: &String| host.strip_suffix(site.as_bytes());
+        self.0.iter().filter_map(below).any(|front| front.is_empty() || front.ends_with(b"."))
+    }
+
+    /// Whether `referer` names another site than this one and the line's own `host`. The referer's
+    /// host is left in `referer_host`.
+    #[inline]
+    pub fn is_external(&self, referer: &[u8], host: &[u8], referer_host: &mut Vec<u8>) -> bool {
+        referer_host.clear();
+        access_log::referer_host(referer, referer_host);
+        let is_internal = matches!(referer, [] | [b'/', ..])
+            || (!host.is_empty() && host == referer_host)
+            || self.contains(referer_host);
+        !is_internal
+    }
+}

@@ -1,0 +1,218 @@
+//! How a table declares its columns, and the types that a column can have.
+
+use std::sync::Arc;
+
+use arrow_array::builder::{BooleanBuilder, Float64Builder};
+use arrow_array::{ArrayRef, Date32Array, Int64Array, TimestampMicrosecondArray};
+use arrow_schema::{DataType, Field, Schema, TimeUnit};
+use sessionize_core::time::Timestamp;
+
+/// A table's name, columns and key.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct TableSchema {
+    /// The name of its directory, and of its table in a database.
+    pub name: &'static str,
+    /// The columns that tell its rows apart.
+    pub key: &'static [&'static str],
+    /// The column by whose ranges its files are cut, if any.
+    pub cut_by: Option<&'static str>,
+    /// How many columns the table had when it was first released. Later ones follow those, and may
+    /// be null.
+    pub original_columns: usize,
+    /// The columns that a delete names, and then the others.
+    pub(super) groups: [&'static [Column]; 2],
+}
+
+impl TableSchema {
+    /// Its columns, in order.
+    pub fn columns(&self) -> impl Iterator<Item = &'static Column> {
+        self.groups.into_iter().flatten()
+    }
+
+    /// Its columns as Arrow describes them.
+    pub fn arrow(&self) -> Schema {
+        Schema::new(Vec::from_iter(self.columns().map(|column| (column.field)(column.name))))
+    }
+}
+
+/// One column of a table.
+#[derive(Debug)]
+pub struct Column {
+    pub(super) name: &'static str,
+    pub(super) meaning: &'static str,
+    pub(super) field: fn(&str) -> Field,
+}
+
+impl Column {
+    /// Its name.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// What its values say, in a sentence.
+    pub fn meaning(&self) -> &'static str {
+        self.meaning.trim()
+    }
+}
+
+/// Declares a run of columns, each with its meaning, name, [type](ColumnType) and value, and makes
+/// the struct that builds their arrays a row at a time.
+macro_rules! columns {
+    (
+        $(#[$attribute:meta])*
+        $visibility:vis struct $builder:ident($($row:ident: $row_type:ty),+) {
+            $($(#[doc = $meaning:literal])+ $name:ident: $type:ty = $value:expr,)+
+        }
+    ) => {
+        $(#[$attribute])*
+        #[derive(Default)]
+        $visibility struct $builder {
+            $($name: $type,)+
+        }
+
+        impl $builder {
+            const COLUMNS: &[$crate::tables::Column] = &[$($crate::tables::Column {
+                name: stringify!($name),
+                meaning: concat!($($meaning),+),
+                field: <$type as $crate::tables::columns::ColumnType>::field,
+            }),+];
+
+            /// Adds a row.
+            #[inline]
+            $visibility fn push(&mut self, $($row: $row_type),+) {
+                $($crate::tables::columns::ColumnType::push(&mut self.$name, $value);)+
+            }
+
+            /// Takes the rows so far, as an array for each column.
+            $visibility fn finish(&mut self) -> Vec<arrow_array::ArrayRef> {
+                vec![$($crate::tables::columns::ColumnType::finish(&mut self.$name)),+]
+            }
+        }
+    };
+}
+pub(super) use columns;
+
+/// The type of a column, as the builder of its arrays.
+pub(super) trait ColumnType: Default {
+    type Value<'a>;
+
+    fn field(name: &str) -> Field;
+
+    fn push(&mut self, value: Self::Value<'_>);
+
+    /// Takes the values so far.
+    fn finish(&mut self) -> ArrayRef;
+}
+
+/// Takes a column's values, and leaves room for as many again, or for what a full batch took.
+pub(super) fn take<T>(values: &mut Vec<T>) -> Vec<T> {
+    const MOST_KEPT_BYTES: usize = 256 << 10;
+    let kept = values.capacity().min(MOST_KEPT_BYTES / size_of::<T>());
+    let room = Vec::with_capacity(kept.max(values.len() + values.len() / 8));
+    std::mem::replace(values, room)
+}
+
+/// An int64, which saturates.
+#[derive(Default)]
+pub(super) struct Count(Vec<i64>);
+
+impl ColumnType for Count {
+    type Value<'a> = u64;
+
+    fn field(name: &str) -> Field {
+        Field::new(name, DataType::Int64, false)
+    }
+
+    #[inline]
+    fn push(&mut self, count: u64) {
+        self.0.push(i64::try_from(count).unwrap_or(i64::MAX));
+    }
+
+    fn finish(&mut self) -> ArrayRef {
+        Arc::new(Int64Array::from(take(&mut self.0)))
+    }
+}
+
+/// An instant, in microseconds and UTC.
+#[derive(Default)]
+pub(super) struct Time(Vec<i64>);
+
+impl ColumnType for Time {
+    type Value<'a> = Timestamp;
+
+    fn field(name: &str) -> Field {
+        Field::new(name, DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into())), false)
+    }
+
+    #[inline]
+    fn push(&mut self, time: Timestamp) {
+        self.0.push(time.micros());
+    }
+
+    fn finish(&mut self) -> ArrayRef {
+        Arc::new(TimestampMicrosecondArray::from(take(&mut self.0)).with_timezone("UTC"))
+    }
+}
+
+/// A date, given in days since 1970-01-01.
+#[derive(Default)]
+pub(super) struct Date(Vec<i32>);
+
+impl ColumnType for Date {
+    type Value<'a> = i32;
+
+    fn field(name: &str) -> Field {
+        Field::new(name, DataType::Date32, false)
+    }
+
+    fn push(&mut self, day: i32) {
+        self.0.push(day);
+    }
+
+    fn finish(&mut self) -> ArrayRef {
+        Arc::new(Date32Array::from(take(&mut self.0)))
+    }
+}
+
+/// A boolean.
+#[derive(Default)]
+pub(super) struct Flag(BooleanBuilder);
+
+impl ColumnType for Flag {
+    type Value<'a> = bool;
+
+    fn field(name: &str) -> Field {
+        Field::new(name, DataType::Boolean, false)
+    }
+
+    #[inline]
+    fn push(&mut self, is_set: bool) {
+        self.0.append_value(is_set);
+    }
+
+    fn finish(&mut self) -> ArrayRef {
+        Arc::new(self.0.finish())
+    }
+}
+
+/// A float64, or null.
+#[derive(Default)]
+pub(super) struct OptionalFloat(Float64Builder);
+
+impl ColumnType for OptionalFloat {
+    type Value<'a> = Option<f64>;
+
+    fn field(name: &str) -> Field {
+        Field::new(name, DataType::Float64, true)
+    }
+
+    #[inline]
+    fn push(&mut self, number: Option<f64>) {
+        self.0.append_option(number);
+    }
+
+    fn finish(&mut self) -> ArrayRef {
+        Arc::new(self.0.finish())
+    }
+}

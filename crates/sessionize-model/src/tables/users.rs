@@ -1,0 +1,45 @@
+//! The `users` table: a row for each user, made from the totals over all their sessions.
+
+use window_engine::Group;
+
+use super::TableSchema;
+use super::columns::{Count, Time, columns};
+use super::text::Text;
+use crate::UserTotals;
+
+/// The table's name, columns and key.
+pub static SCHEMA: TableSchema = TableSchema {
+    name: "users",
+    key: &["user_id"],
+    cut_by: None,
+    original_columns: 8,
+    groups: [Keys::COLUMNS, Values::COLUMNS],
+};
+
+columns! {
+    /// Builds the key column.
+    pub struct Keys(user_id: &[u8]) {
+        /// The user.
+        user_id: Text = user_id,
+    }
+}
+
+columns! {
+    /// Builds the columns after the key.
+    pub struct Values(user: &Group<UserTotals>) {
+        /// How many sessions the user has.
+        sessions: Count = user.sessions,
+        /// All hits.
+        hits: Count = user.totals.hits,
+        /// The sizes of the responses together.
+        bytes_sent: Count = user.totals.bytes_sent,
+        /// Hits with status 400 or more.
+        errors: Count = user.totals.errors,
+        /// The lengths of the sessions together, in microseconds.
+        total_duration_us: Count = user.active_micros,
+        /// The time of the first hit.
+        first_seen: Time = user.span.start(),
+        /// The time of the last hit.
+        last_seen: Time = user.span.end(),
+    }
+}
