@@ -39,16 +39,18 @@ impl Delivery {
     }
 
     /// Probes the sink, and returns the snapshot that the next window must start from: the
-    /// cursor, or [`Snapshot::ORIGIN`] if the destination holds nothing.
+    /// cursor, which is [`Snapshot::ORIGIN`] before the first delivery.
     ///
     /// A destination that is behind its cursor or beside it has [diverged](SinkError::Diverged).
+    /// So has one whose table was dropped or emptied, as changes alone cannot fill it again: give
+    /// the whole table to [`resume`](Self::resume) or [`reload_table`](Self::reload_table).
+    ///
     /// One that is ahead is taken to have lost an acknowledgement. Only the source knows whether
     /// that snapshot is in its history, and it can ask [`TableSink::probe`] which one it is.
     pub async fn position(&self, sink: &dyn TableSink, table: &Table) -> Result<Snapshot> {
         let held = sink.probe(table).await?;
         let cursor = self.cursor(sink.destination(), table.name())?;
         match held.bounds() {
-            Some([Snapshot::ORIGIN, _]) => Ok(Snapshot::ORIGIN),
             Some([earliest, _]) if cursor.may_lead_to(earliest) => Ok(cursor),
             _ => Err(SinkError::diverged(sink.destination(), table, held, cursor)),
         }

@@ -56,6 +56,22 @@ pub enum SinkError {
         /// The first difference found.
         difference: String,
     },
+    /// The destination's table cannot get its [added columns](Table::with_added_columns) until
+    /// someone alters it. A reload does not help.
+    #[error(
+        "table {table} in {place} {problem}; have its owner run this, and try again: {statement}"
+    )]
+    #[non_exhaustive]
+    NeedsAlter {
+        /// The table's name.
+        table: String,
+        /// Where it is stored.
+        place: String,
+        /// What keeps the sink from adding the columns.
+        problem: String,
+        /// The SQL that puts it right.
+        statement: String,
+    },
     /// Someone else's file is where a table belongs.
     #[error(
         "{} is in the way of table {table} and is no part of it; \
@@ -174,6 +190,17 @@ impl SinkError {
     pub fn diverged(destination: &str, table: &Table, held: Held, expected: Snapshot) -> Self {
         let (destination, table) = (destination.to_owned(), table.name().to_owned());
         Self::Diverged { destination, table, held: Box::new(held), expected }
+    }
+
+    #[cfg(any(feature = "doris", feature = "postgres"))]
+    pub(crate) fn needs_alter(
+        place: &str,
+        table: &Table,
+        problem: String,
+        statement: String,
+    ) -> Self {
+        let (table, place) = (table.name().to_owned(), place.to_owned());
+        Self::NeedsAlter { table, place, problem, statement }
     }
 
     pub(crate) fn busy(table: &Table) -> Self {

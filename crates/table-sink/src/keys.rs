@@ -1,4 +1,4 @@
-//! Stands for a row's key by a 128-bit hash, which is never stored.
+//! Compares the keys of rows by their 128-bit hashes, which are never stored.
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, RecordBatch};
@@ -33,6 +33,50 @@ pub(crate) fn of_columns(batch: &RecordBatch, columns: impl Iterator<Item = usiz
         mix_column(&mut hashes, batch.column(column));
     }
     hashes
+}
+
+/// Refuses upserts among which a key occurs twice. `read` passes all their keys to its argument.
+///
+/// If the keys do not fit in `memory` bytes, `read` is called once for each range of hashes.
+#[cfg(any(feature = "doris", feature = "parquet", feature = "postgres"))]
+pub(crate) fn check_unique(
+    table: &Table,
+    memory: usize,
+    read: impl Fn(&mut dyn FnMut(Vec<u128>) -> crate::error::Result<()>) -> crate::error::Result<()>,
+) -> crate::error::Result<()> {
+    const MIN_KEYS: usize = 4096;
+    // A vector that grows may take twice the room of its contents.
+    let capacity = (memory / size_of::<u128>() / 2).max(MIN_KEYS);
+    let check = |held: &mut [u128]| {
+        held.sort_unstable();
+        if held.windows(2).all(|pair| pair[0] != pair[1]) {
+            return Ok(());
+        }
+        let problem = "the window upserts a key twice; give only the last row of each key, \
+                       as MemoryRows::from_changelog does";
+        Err(crate::SinkError::invalid(table.name(), problem))
+    };
+    let (mut first, mut last) = (0, u128::MAX);
+    let mut held = Vec::new();
+    loop {
+        read(&mut |keys| {
+            for key in keys {
+                if (first..=last).contains(&key) {
+                    held.push(key);
+                }
+                if held.len() == capacity {
+                    check(&mut held)?;
+                    held.truncate(capacity / 2);
+                    last = held[held.len() - 1];
+                }
+            }
+            Ok(())
+        })?;
+        check(&mut held)?;
+        let Some(next) = last.checked_add(1) else { return Ok(()) };
+        (first, last) = (next, u128::MAX);
+        held.clear();
+    }
 }
 
 fn mix_column(hashes: &mut [u128], column: &dyn Array) {

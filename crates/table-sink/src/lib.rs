@@ -1,5 +1,7 @@
 #![doc = include_str!("../README.md")]
 
+#[cfg(any(feature = "doris", feature = "postgres"))]
+mod added_columns;
 mod claims;
 mod cursor;
 mod delivery;

@@ -20,8 +20,8 @@ pub trait Rows: Send + Sync {
 
     /// The new and changed rows of a shard below [`shards`](Self::shards), with [`Table::schema`].
     ///
-    /// A key is upserted at most once in all the shards. Sinks prune best when each shard
-    /// covers its own range of the cut column.
+    /// A key is upserted at most once in all the shards, or sinks refuse the window. They prune
+    /// best when each shard covers its own range of the cut column.
     ///
     /// Any batch may give a `Utf8` column as `Dictionary(Int32, Utf8)`, which spares a sink from
     /// finding the repeats. Each batch may have its own dictionary, with duplicates.

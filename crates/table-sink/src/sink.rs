@@ -61,6 +61,8 @@ pub trait TableSink: Send + Sync {
     fn destination(&self) -> &str;
 
     /// Says what the destination holds of `table`, and refuses one that could not take its rows.
+    ///
+    /// A table that lacks only [added columns](Table::with_added_columns) fits: a load adds them.
     async fn probe(&self, table: &Table) -> Result<Held, SinkError>;
 
     /// Takes the table from any snapshot in `from..=to` to `to`, durably, creating it if need be.

@@ -1,5 +1,6 @@
 //! A table's name, columns, key and cut column.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch};
@@ -19,6 +20,7 @@ pub struct Table {
     delete_schema: SchemaRef,
     key: Arc<[usize]>,
     cut: Option<usize>,
+    first_added: usize,
 }
 
 impl Table {
@@ -28,14 +30,7 @@ impl Table {
     /// or binary value; keys are equal when their bytes are, and a null equals a null.
     pub fn new(name: &str, schema: SchemaRef, key: &[&str]) -> Result<Self> {
         let invalid = |problem: String| Err(SinkError::invalid(name, problem));
-        if !(1..=MAX_NAME_BYTES).contains(&name.len())
-            || name.starts_with('.')
-            || name.contains(['/', '\\', '\0'])
-        {
-            return invalid(format!(
-                "use a name of 1 to {MAX_NAME_BYTES} bytes with no slash, NUL or leading dot"
-            ));
-        }
+        check_name(name)?;
         let names: Vec<&str> = schema.fields().iter().map(|field| field.name().as_str()).collect();
         if let Some(twice) = repeated(&names).or(repeated(key)) {
             return invalid(format!("column {twice} is named twice; name it once"));
@@ -54,7 +49,8 @@ impl Table {
             ));
         }
         let delete_schema = Arc::new(Schema::new(fields));
-        Ok(Self { name: name.into(), schema, delete_schema, key, cut: None })
+        let first_added = schema.fields().len();
+        Ok(Self { name: name.into(), schema, delete_schema, key, cut: None, first_added })
     }
 
     /// Names the int64, timestamp or date column by whose ranges a sink may skip stored rows.
@@ -75,6 +71,31 @@ impl Table {
         self.delete_schema = Arc::new(Schema::new(fields));
         self.cut = Some(cut);
         Ok(self)
+    }
+
+    /// Says that the last `count` columns came after the table's first version, so that a
+    /// destination may lack any trailing run of them. They are nullable, and none is in the key.
+    ///
+    /// A probe accepts such a destination, and the next load adds the columns.
+    pub fn with_added_columns(self, count: usize) -> Result<Self> {
+        let first_added = self.schema.fields().len().saturating_sub(count);
+        for (at, field) in self.schema.fields().iter().enumerate().skip(first_added) {
+            let problem = if self.key.contains(&at) {
+                "is in the key; count only the columns that came later"
+            } else if !field.is_nullable() {
+                "takes no nulls; make it nullable"
+            } else {
+                continue;
+            };
+            let problem = format!("the added column {} {problem}", field.name());
+            return Err(SinkError::invalid(&self.name, problem));
+        }
+        Ok(Self { first_added, ..self })
+    }
+
+    /// Where the [added columns](Self::with_added_columns) stand in [`schema`](Self::schema).
+    pub fn added_columns(&self) -> Range<usize> {
+        self.first_added..self.schema.fields().len()
     }
 
     /// The table's name.
@@ -104,7 +125,15 @@ impl Table {
         self.cut
     }
 
-    /// Gives `batch` the very `schema`, provided that names, types and nulls agree with it.
+    /// The columns of an earlier version of the table, which had `count` of them.
+    #[cfg(feature = "parquet")]
+    pub(crate) fn earlier_schema(&self, count: usize) -> SchemaRef {
+        let fields =
+            &self.schema.fields()[..count.clamp(self.first_added, self.schema.fields().len())];
+        Arc::new(Schema::new_with_metadata(fields, self.schema.metadata().clone()))
+    }
+
+    /// Returns `batch` with exactly `schema`, provided that names, types and nulls agree with it.
     pub(crate) fn conform(&self, batch: RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
         if Arc::ptr_eq(batch.schema_ref(), schema) {
             return Ok(batch);
@@ -119,6 +148,19 @@ impl Table {
         }
         dictionaries::unpack(&batch, schema).map_err(|error| refuse(error.to_string()))
     }
+}
+
+/// Refuses a name that could not be that of a table's directory.
+pub(crate) fn check_name(name: &str) -> Result<()> {
+    if (1..=MAX_NAME_BYTES).contains(&name.len())
+        && !name.starts_with('.')
+        && !name.contains(['/', '\\', '\0'])
+    {
+        return Ok(());
+    }
+    let rule =
+        format!("use a name of 1 to {MAX_NAME_BYTES} bytes with no slash, NUL or leading dot");
+    Err(SinkError::invalid(name, rule))
 }
 
 /// The first column whose name or type differs, in words.

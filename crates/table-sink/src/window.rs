@@ -1,6 +1,6 @@
 //! A table's changes between two snapshots.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 use std::sync::Arc;
 
@@ -10,6 +10,12 @@ use arrow_select::filter::filter_record_batch;
 
 use crate::error::{Result, SinkError};
 use crate::{Batches, Rows, Snapshot, Table, dictionaries, keys};
+
+type Backfill = dyn Fn(&RecordBatch) -> Result<RecordBatch> + Send + Sync;
+
+/// The memory in which a database's sink looks for a repeated key.
+#[cfg(any(feature = "doris", feature = "postgres"))]
+const KEY_CHECK_BYTES: usize = 64 << 20;
 
 /// A table's upserts and deletes for the snapshots `(from, to]`. Cheap to clone.
 ///
@@ -22,7 +28,11 @@ pub struct Window {
     rows: Arc<dyn Rows>,
     sequence: Option<u64>,
     exact_deletes: bool,
+    unique_keys: bool,
     needs_full_reload: bool,
+    #[cfg_attr(not(feature = "parquet"), expect(dead_code))]
+    backfill: Option<Arc<Backfill>>,
+    properties: BTreeMap<String, String>,
 }
 
 impl Window {
@@ -37,7 +47,10 @@ impl Window {
             rows,
             sequence: None,
             exact_deletes: false,
+            unique_keys: false,
             needs_full_reload: false,
+            backfill: None,
+            properties: BTreeMap::new(),
         }
     }
 
@@ -46,6 +59,32 @@ impl Window {
     #[must_use]
     pub fn with_exact_deletes(self) -> Self {
         Self { exact_deletes: true, ..self }
+    }
+
+    /// Promises that no key is upserted twice, so that a sink does not check it.
+    ///
+    /// Without this promise a sink reads the keys once more, and refuses a window that repeats one.
+    /// If the promise is broken, a Parquet table keeps both rows.
+    #[must_use]
+    pub fn with_unique_keys(self) -> Self {
+        Self { unique_keys: true, ..self }
+    }
+
+    /// Sets how stored rows get the values of [added columns](Table::with_added_columns).
+    ///
+    /// `backfill` takes a batch with the stored, shorter schema, and returns the same rows with
+    /// the table's schema. The Parquet sink calls it from several threads; without it, the values
+    /// are null. A database leaves them null in the rows that the window does not upsert.
+    #[must_use]
+    pub fn with_backfill(self, backfill: Arc<Backfill>) -> Self {
+        Self { backfill: Some(backfill), ..self }
+    }
+
+    /// Describes the table at the window's end. Unless `properties` is empty, the Parquet sink
+    /// keeps it in place of the table's earlier properties. The other sinks ignore it.
+    #[must_use]
+    pub fn with_properties(self, properties: BTreeMap<String, String>) -> Self {
+        Self { properties, ..self }
     }
 
     /// Sets the row version for destinations in which the highest version wins.
@@ -85,6 +124,16 @@ impl Window {
         self.exact_deletes
     }
 
+    /// See [`with_unique_keys`](Self::with_unique_keys).
+    pub fn has_unique_keys(&self) -> bool {
+        self.unique_keys
+    }
+
+    /// See [`with_properties`](Self::with_properties).
+    pub fn properties(&self) -> &BTreeMap<String, String> {
+        &self.properties
+    }
+
     /// See [`with_full_reload_needed`](Self::with_full_reload_needed).
     pub fn needs_full_reload(&self) -> bool {
         self.needs_full_reload
@@ -108,15 +157,53 @@ impl Window {
     /// are in the key or have a null among their values.
     #[cfg(feature = "parquet")]
     pub(crate) fn packed_upserts(&self, shard: usize) -> Batches<'_> {
-        Box::new(filled(self.rows.upserts(shard)).map(|batch| {
-            let batch = batch?;
-            let stays = |at| {
-                !self.table.key().contains(&at)
-                    && batch.columns().get(at).is_some_and(dictionaries::has_no_null_value)
-            };
-            let schema = dictionaries::schema_with(&self.table.schema(), stays);
-            self.table.conform(batch, &schema)
-        }))
+        Box::new(filled(self.rows.upserts(shard)).map(|batch| self.conform_packed(batch?)))
+    }
+
+    #[cfg(feature = "parquet")]
+    fn conform_packed(&self, batch: RecordBatch) -> Result<RecordBatch> {
+        let stays = |at| {
+            !self.table.key().contains(&at)
+                && batch.columns().get(at).is_some_and(dictionaries::has_no_null_value)
+        };
+        let schema = dictionaries::schema_with(&self.table.schema(), stays);
+        self.table.conform(batch, &schema)
+    }
+
+    /// Gives stored rows the added columns that they lack.
+    #[cfg(feature = "parquet")]
+    pub(crate) fn backfilled(&self, stored: RecordBatch) -> Result<RecordBatch> {
+        let (rows, columns, schema) =
+            (stored.num_rows(), stored.num_columns(), self.table.schema());
+        if columns == schema.fields().len() {
+            return Ok(stored);
+        }
+        let stored = self.table.conform(stored, &self.table.earlier_schema(columns))?;
+        let Some(backfill) = &self.backfill else {
+            let added = schema.fields()[columns..].iter();
+            let nulls = added.map(|field| arrow_array::new_null_array(field.data_type(), rows));
+            let columns = stored.columns().iter().cloned().chain(nulls).collect();
+            return RecordBatch::try_new(schema, columns).map_err(SinkError::destination_failed);
+        };
+        let filled = backfill(&stored)?;
+        if filled.num_rows() != rows {
+            let found = filled.num_rows();
+            let problem = format!("the backfill made {found} rows of {rows}; return each row once");
+            return Err(SinkError::invalid(self.table.name(), problem));
+        }
+        self.conform_packed(filled)
+    }
+
+    /// Refuses a window that upserts a key twice, unless it promises not to. Blocks.
+    #[cfg(any(feature = "doris", feature = "postgres"))]
+    pub(crate) fn check_unique_keys(&self) -> Result<()> {
+        if self.unique_keys {
+            return Ok(());
+        }
+        keys::check_unique(&self.table, KEY_CHECK_BYTES, |visit| {
+            let mut batches = (0..self.shards()).flat_map(|shard| self.upserts(shard));
+            batches.try_for_each(|batch| visit(keys::of_upserts(&self.table, &batch?)))
+        })
     }
 
     /// All deletes, in batches that are not empty, for a sink that applies them first. Blocks.

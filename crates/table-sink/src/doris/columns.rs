@@ -7,7 +7,7 @@ use super::record;
 use crate::Table;
 use crate::error::{Result, SinkError};
 
-/// The last column of every table. Of two rows with one key, Doris keeps the higher.
+/// A column of every table. Of two rows with one key, Doris keeps the higher.
 pub(super) const SEQUENCE: &str = "_sink_sequence";
 /// A key cannot be a `STRING`, and this is the longest `VARCHAR`.
 pub(super) const MAX_KEY_BYTES: usize = 65533;
@@ -41,6 +41,7 @@ pub(super) struct Layout {
     pub(super) name: String,
     /// The key, the values, then [`SEQUENCE`]. Values are nullable, as a delete has none.
     pub(super) columns: Vec<Column>,
+    pub(super) table: Table,
 }
 
 impl Layout {
@@ -75,7 +76,13 @@ impl Layout {
                 twin.name
             )));
         }
-        Ok(Self { name, columns })
+        Ok(Self { name, columns, table: table.clone() })
+    }
+
+    /// The columns that came after the table's first version. They stand at the same places here as
+    /// in its schema, since no key column follows them.
+    pub(super) fn added(&self) -> &[Column] {
+        &self.columns[self.table.added_columns()]
     }
 }
 

@@ -52,11 +52,16 @@ impl Failure {
         kind.because(problem, "put that right, and try again")
     }
 
-    /// `action` is what was tried, as a verb and its object.
-    pub(super) fn into_error(self, sink: &DorisSink, action: &str) -> SinkError {
+    /// The problem in few enough words, without the password or control characters.
+    pub(super) fn printable_problem(&self, sink: &DorisSink) -> String {
         let problem = sink.address.login.hidden_in(&self.problem);
         let printable = |c: char| if c.is_control() { ' ' } else { c };
-        let problem: String = problem.chars().take(MAX_QUOTED_CHARS).map(printable).collect();
+        problem.chars().take(MAX_QUOTED_CHARS).map(printable).collect()
+    }
+
+    /// `action` is what was tried, as a verb and its object.
+    pub(super) fn into_error(self, sink: &DorisSink, action: &str) -> SinkError {
+        let problem = self.printable_problem(sink);
         let (place, next_step) = (&sink.destination, self.next_step);
         SinkError::destination_failed(format!("cannot {action} in {place}: {problem}; {next_step}"))
     }

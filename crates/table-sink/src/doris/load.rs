@@ -4,11 +4,12 @@ use std::path::Path;
 
 use super::chunks::{Change, Chunk, Chunks};
 use super::columns::Layout;
-use super::failure::{Attempt, Kind};
-use super::inspect::{Found, MARK_START, Stored};
+use super::failure::{Attempt, Kind, persist};
+use super::inspect::{Found, MARK_START, Stored, described_columns};
 use super::record::{self, Record};
 use super::stream_load::{self, Committed};
 use super::{DorisSink, nonce, query, sql};
+use crate::added_columns::refuse_unalterable;
 use crate::claims::Claim;
 use crate::error::{Result, SinkError};
 use crate::{Held, LoadLabels, Loaded, Snapshot, Window};
@@ -26,8 +27,9 @@ pub(super) fn apply(sink: &DorisSink, window: &Window) -> Result<Loaded> {
     let load = Load::begin(sink, window)?;
     let (from, to) = (window.from(), window.to());
     let held = load.found.held(sink, window.table())?;
+    let has_all_columns = load.found.usable().is_some_and(|stored| stored.added.are_loaded());
     let start = match held.bounds() {
-        _ if held == Held::Snapshot(to) => return replay(window),
+        _ if held == Held::Snapshot(to) && has_all_columns => return replay(window),
         Some([start, _]) if held.is_within(window) => start,
         _ => return Err(SinkError::diverged(&sink.destination, window.table(), held, from)),
     };
@@ -59,12 +61,14 @@ impl<'a> Load<'a> {
     /// `meanwhile` is what the table is said to hold until the last chunk is in.
     fn run(&self, meanwhile: Held) -> Result<Loaded> {
         let (sink, name) = (self.sink, &self.layout.name);
+        self.window.check_unique_keys()?;
         let mut record = self.checked(self.pending_record(meanwhile))?;
         let mut chunks = self.chunks(record.row_sequence)?.peekable();
         if let Some(Err(error)) = chunks.next_if(Result::is_err) {
             return Err(error);
         }
         self.window.wait_until_durable()?;
+        self.add_columns()?;
         if self.is_whole() {
             self.checked(self.start_over(&mut record))?;
         } else if chunks.peek().is_some() {
@@ -86,24 +90,56 @@ impl<'a> Load<'a> {
         attempt.map_err(|failure| failure.into_error(self.sink, &action()))
     }
 
-    /// The stored table, unless it has to be created.
-    fn usable(&self) -> Option<&Stored> {
-        self.found.table.as_ref().filter(|stored| stored.difference.is_none())
+    /// Adds the columns that the table lacks, and waits until Doris shows them: without
+    /// `light_schema_change`, it alters a table in the background.
+    fn add_columns(&self) -> Result<()> {
+        let (sink, name) = (self.sink, &self.layout.name);
+        let missing = self.found.usable().map(|stored| stored.added.missing()).unwrap_or_default();
+        if missing.is_empty() {
+            return Ok(());
+        }
+        let columns = self.layout.added().iter().filter(|column| missing.contains(&&*column.name));
+        let statement = sql::add_columns(&sink.address, name, &Vec::from_iter(columns));
+        let are_there = || {
+            let found = described_columns(sink, name)?;
+            Attempt::Ok(missing.iter().all(|name| found.iter().any(|found| found.name == *name)))
+        };
+        // If an answer was lost, the repeated statement is refused although the first one worked.
+        if let Err(failure) = query::run(sink, &statement)
+            && !self.checked(are_there())?
+        {
+            let why = failure.printable_problem(sink);
+            return Err(refuse_unalterable(
+                &sink.destination,
+                &self.layout.table,
+                &why,
+                &statement,
+            ));
+        }
+        self.checked(persist(sink, || match are_there()? {
+            true => Ok(()),
+            false => Err(Kind::Unsettled.because(
+                "Doris is still adding its new columns",
+                "try again once SHOW ALTER TABLE COLUMN says that it has finished",
+            )),
+        }))
     }
 
     fn pending_record(&self, held: Held) -> Attempt<Record> {
         let last = self.found.record.as_ref();
-        let keeps_rows = !self.is_whole() && self.usable().is_some_and(|stored| stored.has_rows);
+        let keeps_rows =
+            !self.is_whole() && self.found.usable().is_some_and(|stored| stored.has_rows);
         // Old labels stand for rows that are still there only if the table was never emptied.
         let continued = last.filter(|_| keeps_rows);
         let asked = self.window.sequence().unwrap_or(self.window.to().number);
         let asked = i64::try_from(asked).unwrap_or(i64::MAX);
         Ok(Record {
             held,
-            mark: match self.usable() {
+            mark: match self.found.usable() {
                 Some(stored) => stored.mark.clone(),
                 None => format!("{:032x}", nonce()?),
             },
+            loaded_columns: self.layout.table.schema().fields().len(),
             incarnation: continued.map_or_else(nonce, |last| Ok(last.incarnation))?,
             row_sequence: match last {
                 // A resumed window sends the same bytes, and so gets the same labels.
@@ -136,7 +172,7 @@ impl<'a> Load<'a> {
             record::create_table(sink)?;
         }
         record.write(sink, name)?;
-        if self.usable().is_some() {
+        if self.found.usable().is_some() {
             // Even if it looks empty, for it may have rows that are committed and not yet visible.
             return query::run(sink, &sql::truncate(address, name)).map(drop);
         }
@@ -148,7 +184,7 @@ impl<'a> Load<'a> {
             sink,
             &sql::create_table(address, name, &self.layout.columns, &comment, "AUTO"),
         )?;
-        if Stored::read(sink, &self.layout)?.mark != record.mark {
+        if Stored::read(sink, &self.layout, None)?.mark != record.mark {
             return Err(Kind::Lasting.because(
                 "another table has taken its name",
                 "if the cluster ignores the case of table names, use lower case",

@@ -1,4 +1,4 @@
-//! Runs statements through the front end's HTTP interface. All of them can be repeated.
+//! Runs statements through the front end's HTTP interface. A repeated one does no harm.
 
 use serde_json::{Value, json};
 use ureq::http::Method;

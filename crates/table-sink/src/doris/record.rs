@@ -17,6 +17,9 @@ pub(super) struct Record {
     pub(super) held: Held,
     /// The mark in the table's comment, which tells it from others that had its name.
     pub(super) mark: String,
+    /// How many of the schema's columns the sink has loaded. It is stored after the mark, as
+    /// `<mark>/<count>`. A record with only a mark gives 0.
+    pub(super) loaded_columns: usize,
     /// Goes into labels, and changes whenever rows may have been lost.
     pub(super) incarnation: u128,
     /// The highest sequence value that a row may have.
@@ -80,7 +83,7 @@ impl Record {
             state.into(),
             snapshot,
             target,
-            self.mark.as_str().into(),
+            format!("{}/{}", self.mark, self.loaded_columns).into(),
             format!("{:032x}", self.incarnation).into(),
             self.row_sequence.to_string().into(),
             self.has_rows.to_string().into(),
@@ -102,9 +105,11 @@ impl Record {
             ("loading", Some(from), Some(to)) => Held::Between { from, to },
             _ => Held::Unknown,
         };
+        let (mark, loaded_columns) = text(4).split_once('/').unwrap_or((text(4), ""));
         Self {
             held,
-            mark: text(4).into(),
+            mark: mark.into(),
+            loaded_columns: loaded_columns.parse().unwrap_or(0),
             incarnation: incarnation.unwrap_or(0),
             row_sequence: row_sequence.unwrap_or(0),
             has_rows: text(7) != "false",

@@ -19,6 +19,21 @@ pub(super) fn create_database(address: &Address) -> String {
     format!("CREATE DATABASE IF NOT EXISTS {}", quoted(&address.database))
 }
 
+fn definition(column: &Column) -> String {
+    let null = if column.nullable { "NULL" } else { "NOT NULL" };
+    format!("{} {} {null}", quoted(&column.name), column.sql_type)
+}
+
+pub(super) fn add_columns(address: &Address, table: &str, columns: &[&Column]) -> String {
+    let definitions = Vec::from_iter(columns.iter().copied().map(definition)).join(", ");
+    format!("ALTER TABLE {} ADD COLUMN ({definitions})", qualified(address, table))
+}
+
+pub(super) fn rename_column(address: &Address, table: &str, old: &str, new: &str) -> String {
+    let table = qualified(address, table);
+    format!("ALTER TABLE {table} RENAME COLUMN {} {}", quoted(old), quoted(new))
+}
+
 /// `columns` has the key first. `comment` holds no quote or backslash.
 pub(super) fn create_table(
     address: &Address,
@@ -27,10 +42,6 @@ pub(super) fn create_table(
     comment: &str,
     buckets: &str,
 ) -> String {
-    let definition = |column: &Column| {
-        let null = if column.nullable { "NULL" } else { "NOT NULL" };
-        format!("{} {} {null}", quoted(&column.name), column.sql_type)
-    };
     let definitions: Vec<_> = columns.iter().map(definition).collect();
     let key = columns.iter().filter(|column| column.in_key).map(|column| quoted(&column.name));
     let key = key.collect::<Vec<_>>().join(", ");
@@ -69,6 +80,11 @@ pub(super) fn show_create(address: &Address, table: &str) -> String {
 
 pub(super) fn any_row(address: &Address, table: &str) -> String {
     format!("SELECT 1 FROM {} LIMIT 1", qualified(address, table))
+}
+
+pub(super) fn any_value(address: &Address, table: &str, column: &str) -> String {
+    let table = qualified(address, table);
+    format!("SELECT 1 FROM {table} WHERE {} IS NOT NULL LIMIT 1", quoted(column))
 }
 
 /// The row of `table` whose first column is `name`, which holds no quote or backslash.

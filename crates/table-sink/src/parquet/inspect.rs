@@ -4,19 +4,28 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::manifest::{Layout, MANIFEST, Manifest, is_part_name};
+use arrow_schema::Schema;
+
+use super::manifest::{Layout, MANIFEST, Manifest, Properties, is_part_name};
 use super::part::PartReader;
 use super::{ParquetSink, staging};
 use crate::error::{IoContext, Result, SinkError};
-use crate::table::difference;
+use crate::table::{check_name, difference};
 use crate::threads::lock;
 use crate::{Table, disk, record};
 
 /// macOS leaves this in any directory that is looked at.
 const FINDER_FILE: &str = ".DS_Store";
 
-/// The manifest of a sound table, or `None` if there is no table.
-pub(super) fn stored(sink: &ParquetSink, table: &Table) -> Result<Option<Manifest>> {
+/// A table that is whole and fits.
+pub(super) struct Stored {
+    pub(super) manifest: Manifest,
+    /// Whether its parts lack some of the added columns.
+    pub(super) lacks_columns: bool,
+}
+
+/// Checks the table's directory. Returns `None` if there is no table.
+pub(super) fn stored(sink: &ParquetSink, table: &Table) -> Result<Option<Stored>> {
     let _swapping = lock(&sink.swapping);
     staging::recover(sink, table)?;
     let dir = sink.dir_of(table);
@@ -46,10 +55,28 @@ pub(super) fn stored(sink: &ParquetSink, table: &Table) -> Result<Option<Manifes
     if let Some(unlisted) = sizes.keys().next() {
         return Err(foreign(table, dir.join(unlisted)));
     }
-    match misfit(&dir, table, &manifest)? {
-        None => Ok(Some(manifest)),
+    // All parts have one schema.
+    let schema = match manifest.parts.first() {
+        Some(part) => PartReader::open(&dir, part)?.schema(),
+        None => table.schema(),
+    };
+    let lacks_columns = schema.fields().len() < table.schema().fields().len();
+    match misfit(&schema, table, &manifest) {
+        None => Ok(Some(Stored { manifest, lacks_columns })),
         Some(difference) => Err(SinkError::misfit(&sink.root.to_string_lossy(), table, difference)),
     }
+}
+
+/// Reads the manifest alone, where it is: a crash may have left the table between two renames.
+pub(super) fn properties(sink: &ParquetSink, table_name: &str) -> Result<Properties> {
+    check_name(table_name)?;
+    let _swapping = lock(&sink.swapping);
+    for dir in [sink.root.join(table_name), staging::aside(sink, table_name)] {
+        if let Some(manifest) = record::read::<Manifest>(&dir.join(MANIFEST), &dir)? {
+            return Ok(manifest.properties);
+        }
+    }
+    Ok(Properties::new())
 }
 
 /// Lets a reload replace a table that is damaged or of another shape, but nobody else's files.
@@ -87,23 +114,21 @@ fn part_sizes(dir: &Path, table: &Table) -> Result<BTreeMap<String, u64>> {
     Ok(sizes)
 }
 
-fn misfit(dir: &Path, table: &Table, manifest: &Manifest) -> Result<Option<String>> {
-    if let Some(part) = manifest.parts.first() {
-        let (found, wanted) = (PartReader::open(dir, part)?.schema(), table.schema());
-        let mut pairs = found.fields().iter().zip(wanted.fields());
-        let nulls = pairs.find(|(found, wanted)| found.is_nullable() != wanted.is_nullable());
-        let nulls = nulls.map(|(found, _)| {
-            let takes = if found.is_nullable() { "takes" } else { "does not take" };
-            format!("column {} {takes} nulls", found.name())
-        });
-        if let Some(difference) = difference(&found, &wanted).or(nulls) {
-            return Ok(Some(difference));
-        }
+fn misfit(found: &Schema, table: &Table, manifest: &Manifest) -> Option<String> {
+    let wanted = table.earlier_schema(found.fields().len());
+    let mut pairs = found.fields().iter().zip(wanted.fields());
+    let nulls = pairs.find(|(found, wanted)| found.is_nullable() != wanted.is_nullable());
+    let nulls = nulls.map(|(found, _)| {
+        let takes = if found.is_nullable() { "takes" } else { "does not take" };
+        format!("column {} {takes} nulls", found.name())
+    });
+    if let Some(difference) = difference(found, &wanted).or(nulls) {
+        return Some(difference);
     }
     let describe = |layout: &Layout| {
         let cut = layout.cut.as_deref().unwrap_or("no column");
         format!("keyed by ({}) and cut by {cut}", layout.key.join(", "))
     };
     let (found, wanted) = (&manifest.layout, &Layout::of(table));
-    Ok((found != wanted).then(|| format!("it is {}, not {}", describe(found), describe(wanted))))
+    (found != wanted).then(|| format!("it is {}, not {}", describe(found), describe(wanted)))
 }

@@ -1,5 +1,7 @@
 //! The record, in a table's directory, of the snapshot it holds and the parts it consists of.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{Snapshot, Table};
@@ -13,7 +15,11 @@ pub(super) struct Manifest {
     id: u128,
     pub(super) layout: Layout,
     pub(super) parts: Vec<Part>,
+    #[serde(default, skip_serializing_if = "Properties::is_empty")]
+    pub(super) properties: Properties,
 }
+
+pub(super) type Properties = BTreeMap<String, String>;
 
 /// What the parts' own footers do not say of the table.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -33,8 +39,19 @@ pub(super) struct Part {
 }
 
 impl Manifest {
-    pub(super) fn new(table: &Table, snapshot: Snapshot, parts: Vec<Part>) -> Self {
-        Self { number: snapshot.number, id: snapshot.id, layout: Layout::of(table), parts }
+    pub(super) fn new(
+        table: &Table,
+        snapshot: Snapshot,
+        parts: Vec<Part>,
+        properties: Properties,
+    ) -> Self {
+        Self {
+            number: snapshot.number,
+            id: snapshot.id,
+            layout: Layout::of(table),
+            parts,
+            properties,
+        }
     }
 
     pub(super) fn snapshot(&self) -> Snapshot {

@@ -11,6 +11,7 @@ mod part;
 mod staging;
 mod stored_rows;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
@@ -90,9 +91,22 @@ impl ParquetSink {
     /// The table's rows that may have changed after snapshot `since`, as a source for another
     /// sink, or `None` if there is no table. From [`Snapshot::ORIGIN`] these are all its rows.
     ///
-    /// Later loads do not affect them, but one that is under way makes this call fail. Blocks.
+    /// Later loads do not affect them, but one that is under way makes this call fail. So do files
+    /// that [lack columns](Self::lacks_columns). Blocks.
     pub fn read(&self, table: &Table, since: Snapshot) -> Result<Option<StoredRows>> {
         StoredRows::pin(self, table, since)
+    }
+
+    /// Whether the table's files lack some of its [added columns](Table::with_added_columns). If
+    /// so, the next window rewrites them all, even one without rows. Blocks.
+    pub fn lacks_columns(&self, table: &Table) -> Result<bool> {
+        Ok(inspect::stored(self, table)?.is_some_and(|stored| stored.lacks_columns))
+    }
+
+    /// The latest [properties](Window::with_properties) that a window gave the table. There are
+    /// none if there is no table. Blocks.
+    pub fn properties(&self, table_name: &str) -> Result<BTreeMap<String, String>> {
+        inspect::properties(self, table_name)
     }
 
     fn dir_of(&self, table: &Table) -> PathBuf {
@@ -108,8 +122,8 @@ impl TableSink for ParquetSink {
 
     async fn probe(&self, table: &Table) -> Result<Held> {
         let (sink, table) = (self.clone(), table.clone());
-        let manifest = unblocked(move || inspect::stored(&sink, &table)).await?;
-        Ok(manifest.map_or(Held::Nothing, |manifest| Held::Snapshot(manifest.snapshot())))
+        let stored = unblocked(move || inspect::stored(&sink, &table)).await?;
+        Ok(stored.map_or(Held::Nothing, |stored| Held::Snapshot(stored.manifest.snapshot())))
     }
 
     async fn apply(&self, window: &Window, token: Token) -> Result<Ack> {

@@ -28,8 +28,13 @@ impl StoredRows {
     pub(super) fn pin(sink: &ParquetSink, table: &Table, since: Snapshot) -> Result<Option<Self>> {
         let live = sink.dir_of(table);
         let _no_load = sink.in_use.claim(&live).ok_or_else(|| SinkError::busy(table))?;
-        let Some(manifest) = inspect::stored(sink, table)? else { return Ok(None) };
-        let (snapshot, mut parts) = (manifest.snapshot(), manifest.parts);
+        let Some(stored) = inspect::stored(sink, table)? else { return Ok(None) };
+        if stored.lacks_columns {
+            let problem = "its files lack added columns; deliver a window to them before reading";
+            return Err(SinkError::invalid(table.name(), problem));
+        }
+        let snapshot = stored.manifest.snapshot();
+        let mut parts = stored.manifest.parts;
         if since != Snapshot::ORIGIN {
             parts.retain(|part| part.written_at().is_none_or(|number| number > since.number));
         }
@@ -57,9 +62,8 @@ impl Rows for StoredRows {
 
     fn upserts(&self, shard: usize) -> Batches<'_> {
         let Some(part) = self.parts.get(shard) else { return Box::new(std::iter::empty()) };
-        let columns = Vec::from_iter(0..self.table.schema().fields().len());
         PartReader::open(&self.dir, part)
-            .and_then(|reader| reader.batches(&self.table, &columns))
+            .and_then(|reader| reader.batches(&self.table))
             .unwrap_or_else(|error| Box::new(std::iter::once(Err(error))))
     }
 

@@ -1,14 +1,14 @@
 //! Compares a stored table with the one that is wanted.
 
 use super::key::{self, KeyIndex};
-use super::layout::Layout;
+use super::layout::{Column, Layout, list, quote};
+use super::records;
 use super::session::Session;
+use crate::added_columns::{AddedColumn, AddedColumns, refuse_own, refuse_unalterable};
 use crate::error::{Result, SinkError};
 
-const IS_TABLE: &str = "
-    SELECT c.relkind IN ('r', 'p')
-    FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-    WHERE n.nspname = $1 AND c.relname = $2";
+const MAY_ALTER: &str =
+    "SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = $1::regclass";
 
 const COLUMNS: &str = "
     SELECT a.attname::text, format_type(a.atttypid, a.atttypmod), a.attnotnull,
@@ -30,21 +30,29 @@ const UNIQUE_INDEXES: &str = "
 /// What stands under a table's name.
 pub(super) enum Found {
     Missing,
-    Fitting(KeyIndex),
+    Fitting(Fitting),
     /// With the first difference, in words.
     Misfit(String),
 }
 
+/// A table that takes the rows once it has all added columns.
+pub(super) struct Fitting {
+    pub(super) index: KeyIndex,
+    pub(super) added: AddedColumns,
+}
+
 impl Found {
-    /// The table's key index, if there is a table.
-    pub(super) fn unless_misfit(self, session: &Session<'_>) -> Result<Option<KeyIndex>> {
-        match self {
-            Self::Missing => Ok(None),
-            Self::Fitting(index) => Ok(Some(index)),
-            Self::Misfit(difference) => {
-                Err(SinkError::misfit(session.target.name(), &session.layout.table, difference))
-            }
-        }
+    /// The table, if there is one, provided that changes can bring it up to date.
+    pub(super) fn unless_misfit(self, session: &Session<'_>) -> Result<Option<Fitting>> {
+        let difference = match self {
+            Self::Missing => return Ok(None),
+            Self::Fitting(table) => match table.added.dropped() {
+                None => return Ok(Some(table)),
+                Some(difference) => difference,
+            },
+            Self::Misfit(difference) => difference,
+        };
+        Err(SinkError::misfit(session.target.name(), &session.layout.table, difference))
     }
 }
 
@@ -64,14 +72,10 @@ struct UniqueIndex {
     terms: Vec<String>,
 }
 
-/// Whether the relation of this name in the session's schema is a table, if there is one.
-pub(super) async fn is_table(session: &Session<'_>, name: &str) -> Result<Option<bool>> {
-    let rows = session.rows(IS_TABLE, &[&session.schema, name]).await?;
-    rows.first().map(|row| session.get(row, 0)).transpose()
-}
-
+/// Refuses a table that cannot get its added columns.
 pub(super) async fn inspect(session: &Session<'_>) -> Result<Found> {
-    match is_table(session, &session.layout.name).await? {
+    let layout = session.layout;
+    match session.is_table(&layout.name).await? {
         None => return Ok(Found::Missing),
         Some(false) => return Ok(Found::Misfit("it is not a table".into())),
         Some(true) => {}
@@ -87,7 +91,13 @@ pub(super) async fn inspect(session: &Session<'_>) -> Result<Found> {
             compares_bytes: session.get(&row, 5)?,
         });
     }
-    if let Some(difference) = column_difference(session.layout, &columns) {
+    let loaded = match layout.added() {
+        [] => None,
+        _ => records::loaded_columns(session).await?,
+    };
+    if let Some(difference) =
+        column_difference(layout, &columns, loaded.as_deref().unwrap_or_default())
+    {
         return Ok(Found::Misfit(difference));
     }
     for row in session.rows(UNIQUE_INDEXES, &[&session.table()]).await? {
@@ -98,22 +108,88 @@ pub(super) async fn inspect(session: &Session<'_>) -> Result<Found> {
             terms: session.get(&row, 3)?,
         });
     }
-    Ok(key_index(session.layout, &indexes))
+    let index = match key_index(layout, &indexes) {
+        Ok(index) => index,
+        Err(difference) => return Ok(Found::Misfit(difference)),
+    };
+    let added = added_columns(session, &columns, loaded.as_deref()).await?;
+    Ok(Found::Fitting(Fitting { index, added }))
 }
 
-fn column_difference(layout: &Layout, stored: &[StoredColumn]) -> Option<String> {
-    let of_wanted = layout.columns.iter().find_map(|wanted| {
+/// Refuses a table that has a column of its own in the way, or lacks some and may not be altered.
+async fn added_columns(
+    session: &Session<'_>,
+    stored: &[StoredColumn],
+    loaded: Option<&[String]>,
+) -> Result<AddedColumns> {
+    let (place, layout, table) = (session.target.name(), session.layout, session.table());
+    let describe = |wanted: &Column| {
+        let found = stored.iter().find(|found| found.name == wanted.name);
+        AddedColumn {
+            name: wanted.name.clone(),
+            fits: found.map(|found| problem_with(found, wanted).is_none()),
+            is_loaded: loaded.is_some_and(|loaded| loaded.contains(&wanted.name)),
+        }
+    };
+    let added = AddedColumns(layout.added().iter().map(describe).collect());
+
+    let unloaded = Vec::from_iter(added.unloaded().into_iter().map(quote)).join(", ");
+    let have_values = loaded.is_some() && !unloaded.is_empty() && {
+        let query =
+            format!("SELECT EXISTS (SELECT FROM {table} WHERE num_nonnulls({unloaded}) > 0)");
+        session.get(&session.row(&query, &[]).await?, 0)?
+    };
+    let own = added.in_the_way(loaded.is_some(), have_values);
+    if !own.is_empty() {
+        return Err(refuse_own(place, &layout.table, &own, |old, new| {
+            format!("ALTER TABLE {table} RENAME COLUMN {} TO {}", quote(old), quote(new))
+        }));
+    }
+    if let Some(statement) = add_columns(session, &added)
+        && !session.get::<bool>(&session.row(MAY_ALTER, &[&table]).await?, 0)?
+    {
+        let why = "the user does not own the table";
+        return Err(refuse_unalterable(place, &layout.table, why, &statement));
+    }
+    Ok(added)
+}
+
+/// The statement that adds the missing columns, if there are any.
+pub(super) fn add_columns(session: &Session<'_>, added: &AddedColumns) -> Option<String> {
+    let missing = added.missing();
+    let columns = session.layout.added().iter().filter(|column| missing.contains(&&*column.name));
+    let clauses = list(columns, |column| format!("ADD COLUMN {}", column.definition()));
+    (!missing.is_empty()).then(|| format!("ALTER TABLE {} {clauses}", session.table()))
+}
+
+fn problem_with(found: &StoredColumn, wanted: &Column) -> Option<String> {
+    if !wanted.sql_type.fits(&found.sql_type) {
+        Some(format!("is {}, not {}", found.sql_type, wanted.sql_type))
+    } else if found.not_null && wanted.nullable {
+        Some("takes no nulls".into())
+    } else if found.generated {
+        Some("is generated".into())
+    } else if wanted.in_key && !found.compares_bytes {
+        Some("has a collation that takes different keys for the same".into())
+    } else {
+        None
+    }
+}
+
+/// Passes over the added columns that are missing or that the sink has not `loaded`.
+fn column_difference(
+    layout: &Layout,
+    stored: &[StoredColumn],
+    loaded: &[String],
+) -> Option<String> {
+    let of_wanted = layout.columns.iter().enumerate().find_map(|(at, wanted)| {
+        let is_added = layout.table.added_columns().contains(&at);
         let problem = match stored.iter().find(|found| found.name == wanted.name) {
-            None => "is missing".into(),
-            Some(found) if !wanted.sql_type.fits(&found.sql_type) => {
-                format!("is {}, not {}", found.sql_type, wanted.sql_type)
+            None if !is_added => "is missing".into(),
+            Some(found) if !is_added || loaded.contains(&wanted.name) => {
+                problem_with(found, wanted)?
             }
-            Some(found) if found.not_null && wanted.nullable => "takes no nulls".into(),
-            Some(found) if found.generated => "is generated".into(),
-            Some(found) if wanted.in_key && !found.compares_bytes => {
-                "has a collation that takes different keys for the same".into()
-            }
-            Some(_) => return None,
+            _ => return None,
         };
         Some(format!("column {} {problem}", wanted.name))
     });
@@ -125,7 +201,8 @@ fn column_difference(layout: &Layout, stored: &[StoredColumn]) -> Option<String>
     })
 }
 
-fn key_index(layout: &Layout, indexes: &[UniqueIndex]) -> Found {
+/// The index that keeps the key unique, or else the difference in words.
+fn key_index(layout: &Layout, indexes: &[UniqueIndex]) -> Result<KeyIndex, String> {
     let key = layout.key();
     let wanted = key.iter().map(|column| column.name.as_str()).collect::<Vec<_>>().join(", ");
     let is_key = |terms: &[String]| {
@@ -139,11 +216,11 @@ fn key_index(layout: &Layout, indexes: &[UniqueIndex]) -> Found {
     match indexes.iter().find(|index| index.primary) {
         Some(index) if !is_key(&index.terms) => {
             let found = index.terms.join(", ");
-            Found::Misfit(format!("its primary key is ({}), not ({wanted})", found.escape_debug()))
+            Err(format!("its primary key is ({}), not ({wanted})", found.escape_debug()))
         }
-        Some(index) if !index.immediate => Found::Misfit("its primary key is deferrable".into()),
-        Some(index) => Found::Fitting(KeyIndex::Primary(index.name.clone())),
-        None if indexes.iter().any(is_digests) => Found::Fitting(KeyIndex::Digests),
-        None => Found::Misfit(format!("it lacks the primary key ({wanted})")),
+        Some(index) if !index.immediate => Err("its primary key is deferrable".into()),
+        Some(index) => Ok(KeyIndex::Primary(index.name.clone())),
+        None if indexes.iter().any(is_digests) => Ok(KeyIndex::Digests),
+        None => Err(format!("it lacks the primary key ({wanted})")),
     }
 }

@@ -60,6 +60,11 @@ impl Layout {
         Ok(Self { table: table.clone(), name, records, columns })
     }
 
+    /// The columns that came after the table's first version.
+    pub(super) fn added(&self) -> &[Column] {
+        &self.columns[self.table.added_columns()]
+    }
+
     /// The key's columns, in key order.
     pub(super) fn key(&self) -> Vec<&Column> {
         self.table.key().iter().map(|&at| &self.columns[at]).collect()

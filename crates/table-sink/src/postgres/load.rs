@@ -1,11 +1,14 @@
 //! Takes a table through one window, in one transaction.
 
-use super::catalog::{self, Found};
+use tokio_postgres::error::SqlState;
+
+use super::catalog::{self, Fitting, Found};
 use super::copy::{Feed, Until};
 use super::key::{self, KeyIndex};
 use super::layout::{Column, list, names};
 use super::records;
 use super::session::Session;
+use crate::added_columns::refuse_unalterable;
 use crate::error::{Result, SinkError};
 use crate::threads::unblocked;
 use crate::{Held, Loaded, Snapshot, Window};
@@ -32,7 +35,10 @@ pub(super) async fn run(session: &Session<'_>, window: &Window, mode: Mode) -> R
     let loaded = match (mode, catalog::inspect(session).await?) {
         (Mode::Apply, found) => apply(session, window, found.unless_misfit(session)?).await?,
         (Mode::Replace, Found::Missing) => create(session, window).await?,
-        (Mode::Replace, Found::Fitting(index)) => refill(session, window, index).await?,
+        (Mode::Replace, Found::Fitting(table)) => {
+            add_columns(session, &table).await?;
+            refill(session, window, table.index).await?
+        }
         (Mode::Replace, Found::Misfit(_)) => {
             session.run(&format!("DROP TABLE {}", session.table())).await?;
             create(session, window).await?
@@ -45,18 +51,35 @@ pub(super) async fn run(session: &Session<'_>, window: &Window, mode: Mode) -> R
     Ok(loaded)
 }
 
-async fn apply(session: &Session<'_>, window: &Window, index: Option<KeyIndex>) -> Result<Loaded> {
+async fn apply(session: &Session<'_>, window: &Window, table: Option<Fitting>) -> Result<Loaded> {
     let (from, to) = (window.from(), window.to());
-    let held = if index.is_some() { records::held(session).await? } else { Held::Nothing };
-    match index {
-        _ if !held.is_within(window) => {
-            Err(SinkError::diverged(session.target.name(), window.table(), held, from))
-        }
-        None => create(session, window).await,
-        Some(_) if held == Held::Snapshot(to) => replay(window.clone()).await,
-        Some(index) if from == Snapshot::ORIGIN => refill(session, window, index).await,
-        Some(index) => merge(session, window, index).await,
+    let held = if table.is_some() { records::held(session).await? } else { Held::Nothing };
+    if !held.is_within(window) {
+        return Err(SinkError::diverged(session.target.name(), window.table(), held, from));
     }
+    let Some(table) = table else { return create(session, window).await };
+    if held == Held::Snapshot(to) && table.added.are_loaded() {
+        return replay(window.clone()).await;
+    }
+    add_columns(session, &table).await?;
+    match from {
+        Snapshot::ORIGIN => refill(session, window, table.index).await,
+        _ => merge(session, window, table.index).await,
+    }
+}
+
+/// Gives the table the added columns that it lacks, and records them all as the sink's.
+async fn add_columns(session: &Session<'_>, table: &Fitting) -> Result<()> {
+    if let Some(statement) = catalog::add_columns(session, &table.added) {
+        session.client.batch_execute(&statement).await.map_err(|error| {
+            if error.code() != Some(&SqlState::INSUFFICIENT_PRIVILEGE) {
+                return session.failed(error);
+            }
+            let (place, why) = (session.target.name(), "the server does not allow it");
+            refuse_unalterable(place, &session.layout.table, why, &statement)
+        })?;
+    }
+    if table.added.are_loaded() { Ok(()) } else { records::write_columns(session).await }
 }
 
 async fn replay(window: Window) -> Result<Loaded> {
@@ -77,6 +100,7 @@ async fn create(session: &Session<'_>, window: &Window) -> Result<Loaded> {
         Some(long) => key::add_digests(&table, layout, long),
     };
     session.run(&add_index).await?;
+    records::write_columns(session).await?;
     Ok(Loaded { rows_loaded, ..Loaded::default() })
 }
 

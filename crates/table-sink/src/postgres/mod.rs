@@ -24,6 +24,7 @@ use self::layout::Layout;
 use self::load::Mode;
 use self::session::Session;
 use crate::error::Result;
+use crate::threads::unblocked;
 use crate::{Ack, Held, Loaded, ReloadToken, Table, TableSink, Token, Window};
 
 const DEFAULT_SILENCE_LIMIT: Duration = Duration::from_secs(60);
@@ -52,6 +53,8 @@ impl PostgresSink {
 
     async fn load(&self, window: &Window, mode: Mode) -> Result<Loaded> {
         let layout = Layout::new(window.table(), self.target.table_prefix())?;
+        let checked = window.clone();
+        unblocked(move || checked.check_unique_keys()).await?;
         let connection = self.target.connect(self.silence_limit).await?;
         let session = Session::open(&connection, &self.target, &layout, "load").await?;
         load::run(&session, window, mode).await

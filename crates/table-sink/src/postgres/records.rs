@@ -2,8 +2,10 @@
 //!
 //! A record names its table by `regclass`. That is the table's OID, so a table created anew does
 //! not inherit the record; yet a dump spells it as a name, so a restored table keeps it.
+//!
+//! Each added column that the sink has loaded has a row too, named `<table>/<column>`. Rows need
+//! no right to alter the bookkeeping table, as another column in it would.
 
-use super::catalog;
 use super::layout::quote;
 use super::session::Session;
 use crate::error::Result;
@@ -13,7 +15,7 @@ use crate::{Held, Snapshot};
 const SETUP_LOCK: i64 = i64::from_be_bytes(*b"tbl-sink");
 
 async fn exist(session: &Session<'_>) -> Result<bool> {
-    Ok(catalog::is_table(session, &session.layout.records).await?.is_some())
+    Ok(session.is_table(&session.layout.records).await?.is_some())
 }
 
 /// Creates the schema and the bookkeeping table in a transaction of their own, so that first loads
@@ -80,6 +82,35 @@ pub(super) async fn held(session: &Session<'_>) -> Result<Held> {
     let number = number.and_then(|number| number.parse().ok());
     let id = id.and_then(|id| u128::from_str_radix(&id, 16).ok());
     Ok(number.zip(id).map_or(unrecorded, |(number, id)| Held::Snapshot(Snapshot { number, id })))
+}
+
+/// The added columns that the sink has loaded into the table, or `None` if it has never loaded
+/// this table.
+pub(super) async fn loaded_columns(session: &Session<'_>) -> Result<Option<Vec<String>>> {
+    if !exist(session).await? {
+        return Ok(None);
+    }
+    let query =
+        format!("SELECT table_name FROM {} WHERE relation = $1::regclass", session.records());
+    let rows = session.rows(&query, &[&session.table()]).await?;
+    let names: Vec<String> = rows.iter().map(|row| session.get(row, 0)).collect::<Result<_>>()?;
+    let prefix = format!("{}/", session.layout.name);
+    let columns = names.iter().filter_map(|name| name.strip_prefix(&prefix)).map(String::from);
+    Ok(names.contains(&session.layout.name).then(|| columns.collect()))
+}
+
+/// Records that the sink has loaded all the added columns.
+pub(super) async fn write_columns(session: &Session<'_>) -> Result<()> {
+    let upsert = format!(
+        "INSERT INTO {} (table_name, relation) VALUES ($1, $2::regclass)
+         ON CONFLICT (table_name) DO UPDATE SET relation = excluded.relation",
+        session.records()
+    );
+    for column in session.layout.added() {
+        let name = format!("{}/{}", session.layout.name, column.name);
+        session.rows(&upsert, &[&name, &session.table()]).await?;
+    }
+    Ok(())
 }
 
 /// Fills in the record that [`lock`] locked.

@@ -7,6 +7,11 @@ use super::connect::Target;
 use super::layout::{Layout, quote};
 use crate::error::{Result, SinkError};
 
+const IS_TABLE: &str = "
+    SELECT c.relkind IN ('r', 'p')
+    FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+    WHERE n.nspname = $1 AND c.relname = $2";
+
 /// A transaction left open by an error ends with the connection, which is never used again.
 pub(super) struct Session<'a> {
     pub(super) client: &'a Client,
@@ -52,6 +57,12 @@ impl<'a> Session<'a> {
     /// The bookkeeping table's name as SQL.
     pub(super) fn records(&self) -> String {
         format!("{}.{}", quote(&self.schema), quote(&self.layout.records))
+    }
+
+    /// Whether the relation of this name in the session's schema is a table, if there is one.
+    pub(super) async fn is_table(&self, name: &str) -> Result<Option<bool>> {
+        let rows = self.rows(IS_TABLE, &[&self.schema, name]).await?;
+        rows.first().map(|row| self.get(row, 0)).transpose()
     }
 
     pub(super) async fn run(&self, statements: &str) -> Result<()> {

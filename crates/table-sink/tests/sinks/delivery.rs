@@ -110,23 +110,22 @@ fn the_position_follows_from_the_cursor_and_what_is_held() {
     let delivery = Delivery::open(dir.path()).unwrap();
     reload(&delivery, "d", "t", 3);
     let position = |held| block_on(delivery.position(&Obliging("d", held), &table()));
-    for (held, expected) in [
-        (Held::Nothing, 0),
-        (between(0, 5), 0),
-        (Held::Snapshot(at(3)), 3),
-        (Held::Snapshot(at(4)), 3),
-        (between(3, 5), 3),
-    ] {
+    for (held, expected) in
+        [(Held::Snapshot(at(3)), 3), (Held::Snapshot(at(4)), 3), (between(3, 5), 3)]
+    {
         assert_eq!(position(held).unwrap(), at(expected), "{held}");
     }
     let beside = Held::Snapshot(Snapshot { number: 3, id: 0xab });
-    let refusals = [Held::Snapshot(at(2)), beside, between(2, 5), Held::Unknown]
-        .map(|held| position(held).unwrap_err().to_string().replace(&"0".repeat(25), ""));
+    let refusals =
+        [Held::Snapshot(at(2)), beside, between(2, 5), Held::Unknown, Held::Nothing, between(0, 5)]
+            .map(|held| position(held).unwrap_err().to_string().replace(&"0".repeat(25), ""));
     insta::assert_snapshot!(refusals.join("\n"), @r"
     table t in d holds snapshot 2 (id 2), which does not continue from snapshot 3 (id 3); reload the table to replace its contents
     table t in d holds snapshot 3 (id ab), which does not continue from snapshot 3 (id 3); reload the table to replace its contents
     table t in d holds snapshot 2 (id 2) and part of snapshot 5 (id 5), which does not continue from snapshot 3 (id 3); reload the table to replace its contents
     table t in d holds rows of unknown origin, which does not continue from snapshot 3 (id 3); reload the table to replace its contents
+    table t in d holds nothing, which does not continue from snapshot 3 (id 3); reload the table to replace its contents
+    table t in d holds snapshot 0 (id 0) and part of snapshot 5 (id 5), which does not continue from snapshot 3 (id 3); reload the table to replace its contents
     ");
 }
 
@@ -161,8 +160,13 @@ fn a_table_has_one_delivery_at_a_time_in_each_destination() {
     let delivery = Arc::new(Delivery::open(dir.path()).unwrap());
     let rival = delivery.clone();
     let meanwhile = move || {
-        let deliver =
-            |name| block_on(rival.deliver(&Obliging(name, Held::Nothing), &window(0, 9, &[], &[])));
+        let deliver = |name| {
+            block_on(rival.resume(
+                &Obliging(name, Held::Nothing),
+                &window(0, 9, &[], &[]),
+                Held::Nothing,
+            ))
+        };
         let outcomes = thread::scope(|scope| scope.spawn(|| ["d", "e"].map(deliver)).join());
         assert!(matches!(outcomes.unwrap(), [Err(SinkError::Busy { .. }), Ok(_)]));
         Ok(())
@@ -170,7 +174,7 @@ fn a_table_has_one_delivery_at_a_time_in_each_destination() {
     let source = Arc::new(Committing(MemoryRows::new(), meanwhile));
     let window = Window::new(table(), at(0), at(1), source);
     for _ in 0..2 {
-        block_on(delivery.deliver(&Obliging("d", Held::Nothing), &window)).unwrap();
+        block_on(delivery.resume(&Obliging("d", Held::Nothing), &window, Held::Nothing)).unwrap();
     }
     assert_eq!(["d", "e"].map(|name| delivery.cursor(name, "t").unwrap()), [at(1), at(9)]);
 }

@@ -56,6 +56,11 @@ impl<const STAND_IN: bool> Destination for Cluster<STAND_IN> {
         rows.iter().map(row).collect()
     }
 
+    fn tags(&self) -> Vec<Option<String>> {
+        let rows = self.sql("SELECT `tag` FROM {t} ORDER BY `id`");
+        rows.iter().map(|row| row[0].as_str().map(String::from)).collect()
+    }
+
     fn drop_table(&self) {
         self.sql("DROP TABLE IF EXISTS {t}");
     }

@@ -1,12 +1,14 @@
 //! The Parquet sink under the contract, and the files it leaves.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::PathBuf;
 use std::sync::{Arc, Barrier};
 
-use arrow_array::record_batch;
+use arrow_array::cast::AsArray;
+use arrow_array::{RecordBatch, record_batch};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder as Reader;
-use table_sink::{LeftoverKind, MemoryRows, ParquetSink, Table, TableSink, Window};
+use table_sink::{LeftoverKind, MemoryRows, ParquetSink, SinkError, Table, TableSink, Window};
 use tempfile::TempDir;
 
 use crate::contract::{Destination, Rig, suite};
@@ -25,6 +27,11 @@ impl<const MEMORY: usize> Parquet<MEMORY> {
         parts.sort();
         parts
     }
+
+    fn batches(&self) -> impl Iterator<Item = RecordBatch> {
+        let read = |part| Reader::try_new(File::open(part).unwrap()).unwrap().build().unwrap();
+        self.parts().into_iter().flat_map(read).map(Result::unwrap)
+    }
 }
 
 impl<const MEMORY: usize> Destination for Parquet<MEMORY> {
@@ -39,11 +46,18 @@ impl<const MEMORY: usize> Destination for Parquet<MEMORY> {
     }
 
     fn rows(&self) -> Vec<Row> {
-        let read = |part| Reader::try_new(File::open(part).unwrap()).unwrap().build().unwrap();
-        let batches = self.parts().into_iter().flat_map(read);
-        let mut rows: Vec<_> = batches.flat_map(|batch| unbatch(&batch.unwrap())).collect();
+        let mut rows: Vec<_> = self.batches().flat_map(|batch| unbatch(&batch)).collect();
         rows.sort();
         rows
+    }
+
+    fn tags(&self) -> Vec<Option<String>> {
+        let mut tags = BTreeMap::new();
+        for batch in self.batches() {
+            let values = batch["tag"].as_string::<i32>().iter().map(|tag| tag.map(String::from));
+            tags.extend(unbatch(&batch).into_iter().zip(values));
+        }
+        tags.into_values().collect()
     }
 
     fn drop_table(&self) {
@@ -188,4 +202,78 @@ fn stored_rows_outlast_later_loads_and_leave_out_older_parts() {
     let changed = read(sink.read(&table(), at(1)).unwrap().unwrap());
     assert!(changed.contains(&rows([7], "b")[0]) && changed.len() < 20_000);
     assert_eq!(fs::read_dir(rig.destination.path(".staging")).unwrap().count(), 0);
+}
+
+#[test]
+fn a_window_without_rows_backfills_every_part() {
+    for to in [1, 2] {
+        let rig = Rig::<Parquet>::holding(&rows(0..51_000, "a"));
+        let (sink, wide) = (&rig.destination.1, wide_table(2));
+        assert!(sink.lacks_columns(&wide).unwrap() && !sink.lacks_columns(&table()).unwrap());
+        assert!(sink.read(&wide, at(0)).unwrap_err().to_string().contains("lack added columns"));
+
+        let backfill = |stored: &RecordBatch| {
+            assert_eq!(stored.schema(), table().schema());
+            Ok(widened(stored, 2))
+        };
+        rig.deliver(&wide_window(2, 1, to, &[]).with_backfill(Arc::new(backfill))).unwrap();
+        assert!(
+            rig.destination.tags().into_iter().eq((0..51_000).map(|id| Some(format!("a{id}"))))
+        );
+        assert!(!sink.lacks_columns(&wide).unwrap());
+    }
+}
+
+#[test]
+fn an_empty_table_gains_columns_too() {
+    let rig = Rig::<Parquet>::holding(&[]);
+    rig.deliver(&wide_window(2, 1, 2, &[])).unwrap();
+    assert!(!rig.destination.1.lacks_columns(&wide_table(2)).unwrap());
+}
+
+#[test]
+fn a_faulty_backfill_leaves_the_old_version() {
+    type Backfill = fn(&RecordBatch) -> Result<RecordBatch, SinkError>;
+    let faults: [(Backfill, _); 3] = [
+        (|stored| Ok(widened(&stored.slice(0, 1), 2)), "made 1 rows of 3"),
+        (|stored| Ok(widened(stored, 1)), "column rank is missing"),
+        (|_| Err(SinkError::source_failed("no luck")), "no luck"),
+    ];
+    let rig = Rig::<Parquet>::holding(&rows(0..3, "a"));
+    let before = rig.destination.parts();
+    for (backfill, words) in faults {
+        let window = wide_window(2, 1, 2, &[]).with_backfill(Arc::new(backfill));
+        let error = rig.deliver(&window).unwrap_err();
+        assert!(error.to_string().contains(words), "{error}");
+        assert_eq!((rig.destination.parts(), rig.cursor()), (before.clone(), 1));
+    }
+}
+
+#[test]
+fn properties_last_until_a_window_has_others() {
+    let rig = Rig::<Parquet>::holding(&rows(0..3, "a"));
+    let zone = |zone: &str| BTreeMap::from([("zone".to_owned(), zone.to_owned())]);
+    let kept = || rig.destination.1.properties("t").unwrap();
+    assert!(kept().is_empty() && rig.destination.1.properties("missing").unwrap().is_empty());
+    for (from, to, name) in [(1, 2, "UTC"), (2, 2, "CET")] {
+        rig.deliver(&window(from, to, &[], &[]).with_properties(zone(name))).unwrap();
+        assert_eq!(kept(), zone(name));
+    }
+    rig.deliver(&window(2, 3, &rows([1], "b"), &[])).unwrap();
+    assert_eq!(kept(), zone("CET"));
+    let part = Reader::try_new(File::open(&rig.destination.parts()[0]).unwrap()).unwrap();
+    assert_eq!(part.schema().metadata()["zone"], "CET");
+
+    let reserved = BTreeMap::from([("ARROW:schema".to_owned(), String::new())]);
+    assert!(rig.deliver(&window(3, 4, &[], &[]).with_properties(reserved)).is_err());
+}
+
+#[test]
+fn a_repeated_key_is_found_in_little_memory() {
+    let rig = Rig::<Parquet<0>>::holding(&[]);
+    for id in 0..6 {
+        let twice = rig.deliver(&window(1, 2, &rows((0..9000).chain([id]), "a"), &[]));
+        assert!(matches!(twice, Err(SinkError::Invalid { .. })), "{twice:?}");
+    }
+    rig.deliver(&window(1, 2, &rows(0..9000, "a"), &[])).unwrap();
 }

@@ -1,5 +1,6 @@
 //! The PostgreSQL sink against a real server.
 
+mod added_columns;
 mod keys;
 mod types;
 
@@ -76,6 +77,10 @@ impl Destination for Database {
         let rows = sql(&self.url, "SELECT id, at, note FROM t ORDER BY id");
         let int = |value: &Option<String>| value.as_ref().unwrap().parse().unwrap();
         rows.iter().map(|row| (int(&row[0]), int(&row[1]), row[2].clone().unwrap())).collect()
+    }
+
+    fn tags(&self) -> Vec<Option<String>> {
+        sql(&self.url, "SELECT tag FROM t ORDER BY id").concat()
     }
 
     fn drop_table(&self) {

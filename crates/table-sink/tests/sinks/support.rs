@@ -54,6 +54,46 @@ pub(crate) fn window(from: u64, to: u64, upserts: &[Row], deletes: &[Row]) -> Wi
     Window::new(table(), at(from), at(to), Arc::new(changes(upserts, deletes)))
 }
 
+/// [`table`] with the first `added` of the columns `tag` and `rank`.
+pub(crate) fn wide_table(added: usize) -> Table {
+    let table = Table::new("t", widened(&batch(&[]), added).schema(), &["id"]).unwrap();
+    table.cut_by("at").unwrap().with_added_columns(added).unwrap()
+}
+
+/// The rows with `added` more columns: `tag` is the note and the id, and `rank` is the id.
+pub(crate) fn widened(batch: &RecordBatch, added: usize) -> RecordBatch {
+    let tags = unbatch(batch).into_iter().map(|(id, _, note)| format!("{note}{id}"));
+    let column = |name, at: usize, nullable| (name, batch.column(at).clone(), nullable);
+    let tag = ("tag", Arc::new(StringArray::from_iter_values(tags)) as ArrayRef, true);
+    let columns = [
+        column("id", 0, false),
+        column("at", 1, false),
+        column("note", 2, false),
+        tag,
+        column("rank", 0, true),
+    ];
+    RecordBatch::try_from_iter_with_nullable(columns.into_iter().take(3 + added)).unwrap()
+}
+
+pub(crate) fn wide_window(added: usize, from: u64, to: u64, upserts: &[Row]) -> Window {
+    let rows = MemoryRows::new().with_upserts([widened(&batch(upserts), added)]);
+    Window::new(wide_table(added), at(from), at(to), Arc::new(rows))
+}
+
+/// Values of the column `tag`, in which the empty text stands for null.
+pub(crate) fn tags<const N: usize>(tags: [&str; N]) -> Vec<Option<String>> {
+    tags.map(|tag| (!tag.is_empty()).then(|| tag.to_owned())).into()
+}
+
+/// The statement that a refusal asks the table's owner to run.
+#[cfg(any(feature = "doris", feature = "postgres"))]
+pub(crate) fn statement_in(error: SinkError) -> String {
+    match error {
+        SinkError::NeedsAlter { statement, .. } => statement,
+        other => panic!("{other}"),
+    }
+}
+
 /// Rows that call a function in place of waiting for their commit.
 pub(crate) struct Committing<F>(pub(crate) MemoryRows, pub(crate) F);
 

@@ -45,6 +45,9 @@ fn bad_tables_and_batches_are_errors() {
     assert!(Table::new("../t", table().schema(), &["id"]).is_err());
     assert!(Table::new("t", table().schema(), &[]).is_err());
     assert!(table().cut_by("note").is_err());
+    let added = |table: Table, count| table.with_added_columns(count).unwrap_err().to_string();
+    assert!(added(wide_table(2), 3).contains("column note takes no nulls"));
+    assert!(added(wide_table(2), 9).contains("column id is in the key"));
     let rows = MemoryRows::new().with_upserts([record_batch!(("id", Int32, [1])).unwrap()]);
     let window = Window::new(table(), at(0), at(1), Arc::new(rows));
     let error = window.upserts(0).next().unwrap().unwrap_err();

@@ -52,6 +52,7 @@ pub(super) struct Cluster {
     pub(super) log: Vec<Load>,
     /// `string_type_length_soft_limit_bytes`, if it has been set.
     pub(super) string_limit: Option<usize>,
+    pub(super) denies_alter: bool,
     pub(super) down: bool,
     pub(super) stopped: bool,
     /// Commits in order, each with the count of requests at which it shows.

@@ -108,6 +108,11 @@ impl Doris {
         self.shared.lock().string_limit = Some(bytes);
     }
 
+    /// Takes the privilege to alter tables from the user, or gives it back.
+    pub fn deny_alter(&self, denied: bool) {
+        self.shared.lock().denies_alter = denied;
+    }
+
     /// While down, both ports close every connection unanswered. Nothing is forgotten.
     pub fn set_down(&self, down: bool) {
         self.shared.lock().down = down;

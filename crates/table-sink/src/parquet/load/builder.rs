@@ -101,10 +101,12 @@ impl<'a> Builder<'a> {
         Ok((mem::take(&mut lock(&parts)), mem::take(&mut lock(&shared))))
     }
 
-    /// Brings the stored rows that stay and the last upserts into the draft.
+    /// Brings the stored rows that stay and the last upserts into the draft. Parts that lack columns
+    /// are all written anew.
     pub(super) fn write_rest(
         &self,
         stored: &[Part],
+        lacks_columns: bool,
         kept: Vec<Option<BooleanBuffer>>,
         unwritten: Unwritten,
     ) -> Result<Vec<Part>> {
@@ -120,7 +122,9 @@ impl<'a> Builder<'a> {
 
         let (mut parts, mut to_write) = (Vec::new(), Vec::new());
         for group in fold::groups(pieces) {
-            if let [Piece::Whole(part)] = group[..] {
+            if let [Piece::Whole(part)] = group[..]
+                && !lacks_columns
+            {
                 self.draft.keep(part)?;
                 parts.push(part.clone());
             } else {
@@ -151,7 +155,11 @@ impl<'a> Builder<'a> {
                 batch =
                     filter_record_batch(&batch, &kept).map_err(SinkError::destination_failed)?;
             }
-            if batch.num_rows() == 0 { Ok(()) } else { writer.write(&batch) }
+            if batch.num_rows() == 0 {
+                Ok(())
+            } else {
+                writer.write(&self.window.backfilled(batch)?)
+            }
         })
     }
 }

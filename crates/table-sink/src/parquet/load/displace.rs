@@ -143,11 +143,23 @@ impl Search<'_> {
             return Ok(Vec::new());
         }
         let role = if self.exact { Role::UpsertedAndAmongDeletes } else { Role::Upserted };
-        for part in self.written {
-            PartReader::open(self.draft_dir, part)?.keys(table, |_, keys| visit(role, keys))?;
-        }
-        self.unwritten.iter().try_for_each(|batch| visit(role, keys::of_upserts(table, batch)))?;
+        self.upserted_keys(|keys| visit(role, keys))?;
         Ok((0..suspect.len()).filter(|&part| suspect[part]).collect())
+    }
+
+    fn upserted_keys(&self, mut visit: impl FnMut(Vec<u128>) -> Result<()>) -> Result<()> {
+        let table = self.window.table();
+        for part in self.written {
+            PartReader::open(self.draft_dir, part)?.keys(table, |_, keys| visit(keys))?;
+        }
+        self.unwritten.iter().try_for_each(|batch| visit(keys::of_upserts(table, batch)))
+    }
+
+    /// Refuses a window that upserts a key twice.
+    pub(super) fn check_unique_keys(&self, budget: &Budget) -> Result<()> {
+        let (_memory, bytes) = budget.key_set();
+        let _worker = budget.worker();
+        keys::check_unique(self.window.table(), bytes, |visit| self.upserted_keys(visit))
     }
 }
 

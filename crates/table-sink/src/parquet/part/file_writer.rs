@@ -7,9 +7,11 @@ use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use parquet::arrow::ArrowWriter;
 use parquet::errors::Result;
+use parquet::file::metadata::KeyValue;
 
 use super::direct::{self, DirectWriter, Encoder};
 use super::general;
+use crate::parquet::manifest::Properties;
 use crate::threads::lock;
 use crate::{Table, dictionaries};
 
@@ -55,14 +57,16 @@ impl FileWriter {
     }
 
     /// Returns the whole file, not yet synced.
-    pub(super) fn finish(self, idle: &IdleEncoders) -> Result<File> {
+    pub(super) fn finish(self, properties: &Properties, idle: &IdleEncoders) -> Result<File> {
+        let pairs = properties.iter().map(|(key, value)| KeyValue::new(key.clone(), value.clone()));
         match self {
             Self::Direct(writer) => {
-                let (file, encoder) = writer.finish()?;
+                let (file, encoder) = writer.finish(pairs)?;
                 lock(&idle.0).push(encoder);
                 Ok(file)
             }
             Self::General(mut writer, _) => {
+                pairs.for_each(|pair| writer.append_key_value_metadata(pair));
                 writer.finish()?;
                 Ok(writer.inner().try_clone()?)
             }

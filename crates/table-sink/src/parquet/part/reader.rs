@@ -39,15 +39,13 @@ impl PartReader {
         self.footer.schema().clone()
     }
 
-    /// Visits each batch, with the number of its first row in the part.
-    ///
-    /// A string column outside the key that is stored as a dictionary comes as one.
+    /// Visits each of the [`batches`](Self::batches), with the number of its first row in the part.
     pub(crate) fn rows(
         &self,
         table: &Table,
         visit: impl FnMut(usize, RecordBatch) -> Result<()>,
     ) -> Result<()> {
-        self.read(table, &(0..table.schema().fields().len()).collect::<Vec<_>>(), visit)
+        numbered(self.batches(table)?, visit)
     }
 
     /// Visits the keys of each batch, with the number of its first row in the part.
@@ -59,7 +57,7 @@ impl PartReader {
         // The reader yields columns in schema order, whatever the order of the key.
         let mut columns = table.key().to_vec();
         columns.sort_unstable();
-        self.read(table, &columns, |first_row, batch| {
+        numbered(self.project(table, &columns)?, |first_row, batch| {
             let key = table.key().iter().map(|key| columns.partition_point(|column| column < key));
             visit(first_row, keys::of_columns(&batch, key))
         })
@@ -87,23 +85,16 @@ impl PartReader {
         .map_err(|cause| damaged(&self.path, cause))
     }
 
-    fn read(
-        &self,
-        table: &Table,
-        columns: &[usize],
-        mut visit: impl FnMut(usize, RecordBatch) -> Result<()>,
-    ) -> Result<()> {
-        let mut first_row = 0;
-        self.batches(table, columns)?.try_for_each(|batch| {
-            let batch = batch?;
-            first_row += batch.num_rows();
-            visit(first_row - batch.num_rows(), batch)
-        })
+    /// The rows with all the columns that the part has, which may lack added ones.
+    ///
+    /// A string column outside the key that is stored as a dictionary comes as one.
+    pub(crate) fn batches(&self, table: &Table) -> Result<Batches<'static>> {
+        self.project(table, &Vec::from_iter(0..self.schema().fields().len()))
     }
 
-    /// The given columns, as in [`rows`](Self::rows).
-    pub(crate) fn batches(&self, table: &Table, columns: &[usize]) -> Result<Batches<'static>> {
-        if let Some(why) = crate::table::difference(&self.schema(), &table.schema()) {
+    fn project(&self, table: &Table, columns: &[usize]) -> Result<Batches<'static>> {
+        let wanted = table.earlier_schema(self.schema().fields().len());
+        if let Some(why) = crate::table::difference(&self.schema(), &wanted) {
             return Err(damaged(&self.path, why));
         }
         let footer = self.footer_with_dictionaries(table)?;
@@ -133,6 +124,18 @@ impl PartReader {
         };
         Ok(Box::new(std::iter::from_fn(move || next().transpose())))
     }
+}
+
+fn numbered(
+    mut batches: Batches<'_>,
+    mut visit: impl FnMut(usize, RecordBatch) -> Result<()>,
+) -> Result<()> {
+    let mut end = 0;
+    batches.try_for_each(|batch| {
+        let batch = batch?;
+        end += batch.num_rows();
+        visit(end - batch.num_rows(), batch)
+    })
 }
 
 fn damaged(path: &Path, cause: impl std::fmt::Display) -> SinkError {

@@ -92,7 +92,9 @@ impl<'a> PartWriter<'a> {
 
     fn close(&mut self, open: OpenPart) -> Result<()> {
         let OpenPart { path, writer, mut part, .. } = open;
-        let file = writer.finish(self.idle).map_err(|cause| failed(&path, cause))?;
+        let file = writer
+            .finish(self.draft.properties(), self.idle)
+            .map_err(|cause| failed(&path, cause))?;
         part.file_bytes = file.metadata().or_cannot("read", &path)?.len();
         self.draft.sync_later(path, file);
         self.closed.push(part);

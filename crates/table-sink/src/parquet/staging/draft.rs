@@ -10,7 +10,7 @@ use std::thread::{self, JoinHandle};
 use super::{LeftoverKind, aside, link_or_copy, random, recover, rename};
 use crate::claims::Claim;
 use crate::error::{IoContext, Result, SinkError};
-use crate::parquet::manifest::{MANIFEST, Manifest, Part, part_name};
+use crate::parquet::manifest::{MANIFEST, Manifest, Part, Properties, part_name};
 use crate::threads::lock;
 use crate::{ParquetSink, Snapshot, Table, disk, record};
 
@@ -23,6 +23,7 @@ pub(crate) struct Draft<'a> {
     sink: &'a ParquetSink,
     table: &'a Table,
     snapshot: Snapshot,
+    properties: Properties,
     dir: PathBuf,
     nonce: u64,
     parts_named: AtomicUsize,
@@ -42,6 +43,7 @@ impl<'a> Draft<'a> {
         sink: &'a ParquetSink,
         table: &'a Table,
         snapshot: Snapshot,
+        properties: Properties,
     ) -> Result<Self> {
         disk::create_dir(&sink.root)?;
         disk::create_dir(&sink.staging)?;
@@ -57,6 +59,7 @@ impl<'a> Draft<'a> {
             sink,
             table,
             snapshot,
+            properties,
             dir,
             nonce: random(),
             parts_named: AtomicUsize::new(0),
@@ -68,6 +71,10 @@ impl<'a> Draft<'a> {
 
     pub(crate) fn dir(&self) -> &Path {
         &self.dir
+    }
+
+    pub(crate) fn properties(&self) -> &Properties {
+        &self.properties
     }
 
     pub(crate) fn next_part_name(&self) -> String {
@@ -93,7 +100,8 @@ impl<'a> Draft<'a> {
     /// Writes the manifest, and waits until the contents of every file are durable.
     pub(crate) fn seal(&mut self, parts: Vec<Part>) -> Result<()> {
         let path = self.dir.join(MANIFEST);
-        let file = record::write(&path, &Manifest::new(self.table, self.snapshot, parts))?;
+        let manifest = Manifest::new(self.table, self.snapshot, parts, self.properties.clone());
+        let file = record::write(&path, &manifest)?;
         file.sync_data().or_cannot("sync", &path)?;
         let Some(Syncer { files, thread }) = self.syncer.take() else { return Ok(()) };
         drop(files);
@@ -118,12 +126,12 @@ impl<'a> Draft<'a> {
         match disk::if_found(fs::metadata(&live)).or_cannot("read", &live)? {
             None => rename(&self.dir, &live)?,
             Some(old) => {
-                // Whom the owner let in or kept out stays so, where the file system has modes.
+                // The new directory keeps the mode of the old one, where the file system has modes.
                 let _ = fs::set_permissions(&self.dir, old.permissions());
                 // File systems refuse an exchange with various codes; a real fault recurs below.
                 self.holds_old_version = exchange(&self.dir, &live).is_ok();
                 if !self.holds_old_version {
-                    rename(&live, &aside(sink, table))?;
+                    rename(&live, &aside(sink, table.name()))?;
                     let renamed = rename(&self.dir, &live);
                     return renamed.and(recover(sink, table));
                 }
@@ -169,7 +177,7 @@ mod tests {
         let schema = arrow_array::record_batch!(("id", Int64, [1])).unwrap().schema();
         let table = Table::new("t", schema, &["id"]).unwrap();
         for version in ["old", "new"] {
-            let draft = Draft::begin(&sink, &table, Snapshot::ORIGIN).unwrap();
+            let draft = Draft::begin(&sink, &table, Snapshot::ORIGIN, Properties::new()).unwrap();
             fs::write(draft.dir().join("version"), version).unwrap();
             draft.publish_with(|_, _| Err(io::ErrorKind::Unsupported.into())).unwrap();
         }

@@ -17,13 +17,13 @@ use crate::error::{IoContext, Result};
 use crate::{Table, disk};
 
 /// Where a table waits between two renames. It is no leftover: it may be the only copy.
-fn aside(sink: &ParquetSink, table: &Table) -> PathBuf {
-    sink.staging.join(format!("aside-{}", table.name()))
+pub(super) fn aside(sink: &ParquetSink, table_name: &str) -> PathBuf {
+    sink.staging.join(format!("aside-{table_name}"))
 }
 
 /// Ends a swap by two renames: the old version is superseded, or put back if no new one came.
 pub(super) fn recover(sink: &ParquetSink, table: &Table) -> Result<()> {
-    let (aside, live) = (aside(sink, table), sink.dir_of(table));
+    let (aside, live) = (aside(sink, table.name()), sink.dir_of(table));
     if !aside.try_exists().or_cannot("read", &aside)? {
         return Ok(());
     }

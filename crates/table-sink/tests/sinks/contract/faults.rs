@@ -29,7 +29,9 @@ impl Rows for BreakingOff {
 
 fn load_half<D: Destination>(rig: &Rig<D>, from: u64) {
     let source = BreakingOff(changes(&rows(10..400, "ghost"), &[]));
-    let error = rig.deliver(&Window::new(table(), at(from), at(2), Arc::new(source))).unwrap_err();
+    // A check of the keys would meet the error before any row is loaded.
+    let window = Window::new(table(), at(from), at(2), Arc::new(source)).with_unique_keys();
+    let error = rig.deliver(&window).unwrap_err();
     assert_eq!((error.to_string(), rig.cursor()), ("broke off".into(), from));
 }
 

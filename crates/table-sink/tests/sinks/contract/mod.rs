@@ -20,6 +20,8 @@ pub(crate) trait Destination {
     fn sink(&self) -> &dyn TableSink;
     /// The rows of [`table`] in key order, read without the sink's help.
     fn rows(&self) -> Vec<Row>;
+    /// Likewise, the column `tag` of [`wide_table`].
+    fn tags(&self) -> Vec<Option<String>>;
     fn drop_table(&self);
 }
 
@@ -29,7 +31,9 @@ macro_rules! suite {
             replays_change_nothing, a_failed_commit_shows_nothing, a_dropped_table_starts_over,
             other_histories_need_a_reload, a_misfit_is_refused, a_half_loaded_window_leaves_no_ghosts,
             a_half_loaded_first_window_leaves_no_ghosts, a_wrong_acknowledgement_moves_no_cursor,
-            a_table_behind_its_cursor_is_resumed, odd_text_stays_as_it_is, the_longest_key_fits);
+            a_table_behind_its_cursor_is_resumed, odd_text_stays_as_it_is, the_longest_key_fits,
+            a_key_upserted_twice_is_refused, changes_add_columns, a_reload_adds_columns,
+            a_window_that_is_held_already_adds_columns);
     };
     ($attributes:tt $destination:ident: $($test:ident),*) => {
         $($crate::contract::suite!($attributes $destination => $test);)*
@@ -65,6 +69,13 @@ impl<D: Destination> Rig<D> {
 
     pub(crate) fn deliver(&self, window: &Window) -> Result<Ack, SinkError> {
         block_on(self.delivery.deliver(self.destination.sink(), window))
+    }
+
+    /// Delivers to whatever the destination holds.
+    pub(crate) fn resume(&self, window: &Window) -> Result<Ack, SinkError> {
+        let sink = self.destination.sink();
+        let held = block_on(sink.probe(window.table()))?;
+        block_on(self.delivery.resume(sink, window, held))
     }
 
     /// Delivers as if the process died just before the cursor moved.
@@ -142,10 +153,54 @@ pub(crate) fn a_failed_commit_shows_nothing<D: Destination>() {
 pub(crate) fn a_dropped_table_starts_over<D: Destination>() {
     let rig = Rig::<D>::holding(&rows(0..3, "a"));
     rig.destination.drop_table();
-    let error = rig.deliver(&window(1, 2, &[], &[])).unwrap_err();
-    assert!(matches!(error, SinkError::WrongStart { position, .. } if position == at(0)));
-    rig.deliver(&window(0, 2, &rows(0..4, "a"), &[])).unwrap();
-    assert_eq!(rig.destination.rows(), rows(0..4, "a"));
+    let position = block_on(rig.delivery.position(rig.destination.sink(), &table()));
+    assert!(matches!(position, Err(SinkError::Diverged { .. })), "{position:?}");
+    for from in [0, 1] {
+        let delta = rig.deliver(&window(from, 2, &rows([3], "a"), &[]));
+        assert!(matches!(delta, Err(SinkError::Diverged { .. })), "{delta:?}");
+    }
+    rig.resume(&window(0, 2, &rows(0..4, "a"), &[])).unwrap();
+    assert_eq!((rig.destination.rows(), rig.cursor()), (rows(0..4, "a"), 2));
+}
+
+pub(crate) fn a_key_upserted_twice_is_refused<D: Destination>() {
+    let (empty, rig) = (Rig::<D>::empty(), Rig::<D>::holding(&rows(0..3, "a")));
+    let twice = |from| window(from, 2, &rows([7, 8, 9, 7], "b"), &[]);
+    let reloaded = block_on(rig.delivery.reload_table(rig.destination.sink(), &twice(0)));
+    for outcome in [empty.deliver(&twice(0)), rig.deliver(&twice(1)), reloaded] {
+        let error = outcome.unwrap_err();
+        assert!(error.to_string().contains("upserts a key twice"), "{error}");
+    }
+    assert_eq!((rig.destination.rows(), rig.cursor()), (rows(0..3, "a"), 1));
+    assert_eq!(block_on(empty.destination.sink().probe(&table())).unwrap(), Held::Nothing);
+}
+
+pub(crate) fn changes_add_columns<D: Destination>() {
+    let rig = Rig::<D>::holding(&rows(0..3, "a"));
+    let probe = |table| block_on(rig.destination.sink().probe(&table));
+    assert_eq!(probe(wide_table(2)).unwrap(), Held::Snapshot(at(1)));
+    assert_eq!(probe(table()).unwrap(), Held::Snapshot(at(1)));
+    let undeclared = wide_table(2).with_added_columns(1).unwrap();
+    assert!(matches!(probe(undeclared), Err(SinkError::Misfit { .. })));
+
+    rig.deliver(&wide_window(1, 1, 2, &rows([1], "b"))).unwrap();
+    rig.deliver(&wide_window(2, 2, 3, &[])).unwrap();
+    rig.deliver(&wide_window(2, 3, 4, &rows([3], "c"))).unwrap();
+    assert_eq!(rig.destination.tags(), tags(["", "b1", "", "c3"]));
+}
+
+pub(crate) fn a_reload_adds_columns<D: Destination>() {
+    let rig = Rig::<D>::holding(&rows(0..3, "a"));
+    let whole = wide_window(2, 0, 2, &rows(1..3, "a"));
+    block_on(rig.delivery.reload_table(rig.destination.sink(), &whole)).unwrap();
+    rig.deliver(&wide_window(2, 2, 3, &rows([3], "b"))).unwrap();
+    assert_eq!(rig.destination.tags(), tags(["a1", "a2", "b3"]));
+}
+
+pub(crate) fn a_window_that_is_held_already_adds_columns<D: Destination>() {
+    let rig = Rig::<D>::holding(&rows(0..2, "a"));
+    rig.resume(&wide_window(2, 0, 1, &rows(0..2, "a"))).unwrap();
+    assert_eq!(rig.destination.tags(), tags(["a0", "a1"]));
 }
 
 pub(crate) fn other_histories_need_a_reload<D: Destination>() {

@@ -19,7 +19,7 @@ fn the_same_window_refills_a_dropped_truncated_or_reloaded_table() {
     for statement in ["DROP TABLE {t}", "TRUNCATE TABLE {t}"] {
         rig.destination.sql(statement);
         assert_eq!(rig.destination.held(), Held::Nothing);
-        assert_eq!(rig.deliver(&all).unwrap().loaded().rows_loaded, 30);
+        assert_eq!(rig.resume(&all).unwrap().loaded().rows_loaded, 30);
         assert_eq!(rig.destination.rows(), rows(0..30, "a"));
     }
     assert_eq!(reload(&rig, &all).unwrap().loaded().rows_loaded, 30);
@@ -62,7 +62,7 @@ fn a_table_made_by_hand_is_used_but_inherits_no_record() {
     rig.destination.drop_table();
     create_by_hand(&rig.destination, COLUMNS, SEQUENCE);
     assert_eq!(rig.destination.held(), Held::Nothing);
-    rig.deliver(&window(0, 2, &rows(0..3, "a"), &[])).unwrap();
+    rig.resume(&window(0, 2, &rows(0..3, "a"), &[])).unwrap();
     rig.deliver(&window(2, 3, &[], &rows([0], ""))).unwrap();
     assert_eq!(rig.destination.rows(), rows(1..3, "a"));
 }
@@ -73,7 +73,7 @@ fn a_misfit_is_named_and_replaced_only_by_a_reload() {
     for (columns, properties, difference) in [
         (with("STRING", "VARCHAR(9)"), SEQUENCE, "column note is VARCHAR(9), not STRING"),
         (with("STRING", "STRING NOT NULL"), SEQUENCE, "column note does not take nulls"),
-        (with("STRING", "STRING, `more` INT"), SEQUENCE, "column more is not expected"),
+        (with("STRING", "STRING, `more` INT NOT NULL"), SEQUENCE, "column more is not expected"),
         (with("`note`", "`Note`"), SEQUENCE, "column note is missing"),
         (COLUMNS.to_owned(), "", "its sequence column is not _sink_sequence"),
     ] {
@@ -107,4 +107,50 @@ fn too_many_replicas_are_explained() {
     let doris = Doris::start();
     let sink = sink_at(&format!("{}?replicas=9", doris.url()));
     assert_says(&deliver_to(&sink, &window(0, 1, &[], &[])).unwrap_err(), "set replicas");
+}
+
+#[test]
+fn a_user_who_may_not_alter_is_shown_the_statement() {
+    let rig = Rig::<StandIn>::holding(&rows(0..3, "a"));
+    let (cluster, wide) = (&rig.destination, wide_window(2, 0, 2, &rows(0..2, "b")));
+    let loads = cluster.doris().loads().len();
+    cluster.doris().deny_alter(true);
+    let statement = statement_in(reload(&rig, &wide).unwrap_err());
+    assert_eq!(
+        statement,
+        "ALTER TABLE `web`.`t` ADD COLUMN (`tag` STRING NULL, `rank` BIGINT NULL);"
+    );
+    assert_eq!((cluster.doris().loads().len(), cluster.rows()), (loads, rows(0..3, "a")));
+
+    cluster.doris().deny_alter(false);
+    cluster.sql(&statement);
+    cluster.doris().deny_alter(true);
+    reload(&rig, &wide).unwrap();
+    assert_eq!(cluster.tags(), tags(["b0", "b1"]));
+}
+
+#[test]
+fn a_column_of_the_users_own_is_renamed_and_then_stays() {
+    for column in ["`tag` STRING", "`Tag` INT", "`tag` STRING DEFAULT 'mine', `rank` BIGINT"] {
+        let rig = Rig::<AnyCluster>::holding(&rows(0..3, "a"));
+        let (cluster, wide) = (&rig.destination, wide_window(2, 0, 2, &rows(0..2, "b")));
+        cluster.sql(&format!("ALTER TABLE {{t}} ADD COLUMN ({column})"));
+        let statements = statement_in(reload(&rig, &wide).unwrap_err());
+        assert_eq!(cluster.rows(), rows(0..3, "a"));
+        for statement in statements.split_terminator(';') {
+            cluster.sql(statement);
+        }
+        reload(&rig, &wide).unwrap();
+        assert_eq!(cluster.tags(), tags(["b0", "b1"]));
+        assert_eq!(cluster.sql("SELECT `own_tag` FROM {t}").len(), 2);
+    }
+}
+
+#[test]
+fn an_empty_table_made_by_hand_with_the_added_columns_fits() {
+    let rig = Rig::<AnyCluster>::empty();
+    create_by_hand(&rig.destination, &format!("{COLUMNS}, `tag` STRING, `rank` BIGINT"), SEQUENCE);
+    rig.deliver(&wide_window(2, 0, 1, &rows([0], "a"))).unwrap();
+    rig.deliver(&wide_window(2, 1, 2, &rows([1], "b"))).unwrap();
+    assert_eq!(rig.destination.tags(), tags(["a0", "b1"]));
 }

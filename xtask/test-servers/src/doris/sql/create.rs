@@ -1,10 +1,10 @@
-//! `CREATE DATABASE` and `CREATE TABLE`, with the checks that Doris makes.
+//! `CREATE DATABASE`, `CREATE TABLE` and `ALTER TABLE`, with the checks that Doris makes.
 
 use super::tokens::Tokens;
 use crate::doris::BACK_ENDS;
 use crate::doris::cluster::Cluster;
 use crate::doris::table::{Column, Table};
-use crate::doris::types::Type;
+use crate::doris::types::{Type, Value};
 
 const PLAIN_TYPES: [(&str, Type); 13] = [
     ("BOOLEAN", Type::Boolean),
@@ -70,6 +70,42 @@ pub(super) fn table(
         return Err(format!("Table '{}' already exists", table.name));
     }
     tables.entry(table.name.clone()).or_insert(table);
+    Ok(())
+}
+
+/// Adds or renames columns at once, as with `light_schema_change`.
+pub(super) fn alter_table(
+    cluster: &mut Cluster,
+    current: &str,
+    tokens: &mut Tokens,
+) -> Result<(), String> {
+    let (database, name) = tokens.table_name(current)?;
+    if cluster.denies_alter {
+        return Err(format!("ALTER TABLE command denied to user for table '{name}'"));
+    }
+    let mut table = cluster.table(&database, &name)?.clone();
+    if cluster.has_unpublished(table.id) {
+        return Err("the stand-in alters no table that has commits still to show".into());
+    }
+    if tokens.eat("RENAME COLUMN") {
+        let at = table.position(&tokens.name()?)?;
+        table.columns[at].name = tokens.name()?;
+    } else {
+        tokens.expect("ADD COLUMN")?;
+        for column in tokens.bracketed(column)? {
+            let value = match &column.default {
+                Some(text) => column.kind.parse(text, 0),
+                None => column.nullable.then_some(Value::Null),
+            };
+            let value =
+                value.ok_or(format!("Field '{}' doesn't have a default value", column.name))?;
+            table.stored.values_mut().for_each(|row| row.values.push(value.clone()));
+            table.columns.push(column);
+        }
+    }
+    tokens.end()?;
+    check_distinct_names(&table)?;
+    *cluster.table(&database, &name)? = table;
     Ok(())
 }
 
@@ -140,12 +176,17 @@ fn property(tokens: &mut Tokens) -> Result<(String, String), String> {
     Ok((key, tokens.text()?))
 }
 
-fn check_layout(table: &Table, keys: &[String]) -> Result<(), String> {
+fn check_distinct_names(table: &Table) -> Result<(), String> {
     for (index, column) in table.columns.iter().enumerate() {
         if table.position(&column.name)? != index {
             return Err(format!("Duplicate column name '{}'", column.name));
         }
     }
+    Ok(())
+}
+
+fn check_layout(table: &Table, keys: &[String]) -> Result<(), String> {
+    check_distinct_names(table)?;
     for (index, key) in keys.iter().enumerate() {
         if table.position(key)? != index {
             return Err(format!("Key columns should be a ordered prefix of the schema: {key}"));

@@ -30,6 +30,8 @@ pub(super) fn run(
         create::database(cluster, tokens)?;
     } else if tokens.eat("CREATE TABLE") {
         create::table(cluster, current, tokens)?;
+    } else if tokens.eat("ALTER TABLE") {
+        create::alter_table(cluster, current, tokens)?;
     } else if tokens.eat("DROP TABLE") {
         drop_table(cluster, current, tokens)?;
     } else if tokens.eat("TRUNCATE TABLE") {

@@ -1,4 +1,4 @@
-//! `SELECT` from one table, with equality filters, an order and a limit.
+//! `SELECT` from one table, with simple filters, an order and a limit.
 
 use super::Answer;
 use super::tokens::Tokens;
@@ -31,9 +31,13 @@ pub(super) fn run(
     let mut joint = "WHERE";
     while tokens.eat(joint) {
         let at = table.position(&tokens.name()?)?;
-        tokens.expect("=")?;
-        let wanted = table.columns[at].kind.parse(&tokens.literal()?, 0);
-        rows.retain(|row| Some(&row[at]) == wanted.as_ref());
+        if tokens.eat("IS NOT NULL") {
+            rows.retain(|row| row[at] != Value::Null);
+        } else {
+            tokens.expect("=")?;
+            let wanted = table.columns[at].kind.parse(&tokens.literal()?, 0);
+            rows.retain(|row| Some(&row[at]) == wanted.as_ref());
+        }
         joint = "AND";
     }
     if tokens.eat("ORDER BY") {

@@ -106,14 +106,17 @@ impl DirectWriter {
     }
 
     /// Writes the footer, and gives the encoder back for another file.
-    pub(super) fn finish(mut self) -> Result<(File, Encoder)> {
+    pub(super) fn finish(
+        mut self,
+        properties: impl Iterator<Item = KeyValue>,
+    ) -> Result<(File, Encoder)> {
         self.end_row_group()?;
         let Self { encoder, mut file, groups, .. } = self;
         let about = FileMetaData::new(
             FORMAT_VERSION,
             groups.iter().map(RowGroupMetaData::num_rows).sum(),
             Some(CREATED_BY.into()),
-            Some(vec![encoder.arrow_schema.clone()]),
+            Some(properties.chain([encoder.arrow_schema.clone()]).collect()),
             encoder.schema.clone(),
             None,
         );
