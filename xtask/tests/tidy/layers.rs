@@ -10,11 +10,18 @@ const LIGHT: [&str; 7] =
     [CORE, "foldhash", "hashbrown", "memchr", "smallvec", "thiserror", "twox-hash"];
 
 /// What else a library cannot do its job without.
-const ESSENTIAL: [(&str, &str); 3] = [
+const ESSENTIAL: [(&str, &str); 4] = [
     ("access-log", "jiff"),
+    (
+        "log-source",
+        "access-log bincode bzip2 encoding_rs_io flate2 rustix serde tempfile tracing walkdir zstd",
+    ),
     ("state-store", "lz4_flex redb"),
     ("table-sink", "arrow-array arrow-schema arrow-select async-trait serde serde_json tokio"),
 ];
+
+/// The libraries that build on another than the core, and on which.
+const ABOVE_CORE: [(&str, &str); 1] = [("log-source", "access-log")];
 
 const WITHOUT_IO: [&str; 4] = [CORE, "access-log", "reaper-fsm", "window-engine"];
 
@@ -22,7 +29,7 @@ const WITHOUT_IO: [&str; 4] = [CORE, "access-log", "reaper-fsm", "window-engine"
 fn a_library_uses_no_crate_of_ours_but_the_core() {
     assert_none(WORKSPACE.libraries().flat_map(|library| {
         let ours = library.shipped_dependencies().filter(|used| used.path.is_some());
-        ours.filter(|used| used.name != CORE)
+        ours.filter(|used| used.name != CORE && !ABOVE_CORE.contains(&(&library.name, &used.name)))
             .map(|used| format!("{} must not depend on {}", library.name, used.name))
     }));
 }
@@ -83,4 +90,19 @@ fn a_way_outside_is_found_however_it_is_named() {
         way_outside("/// std::fs\nuse std::time::Duration;\nlet os = std::mem::take(net);"),
         None
     );
+}
+
+#[test]
+fn log_source_imports_run_one_way() {
+    let order = "error lines options fingerprint stream pipe live_pipe source record stat_cache \
+                 catalog chunk discover probe identify retry attempt outline reader watch lib";
+    let order = Vec::from_iter(order.split(' '));
+    let library = WORKSPACE.libraries().find(|library| library.name == "log-source").unwrap();
+    assert_none(library.sources("src").flat_map(|(path, source)| {
+        let place = order.iter().position(|name| path.ends_with(format!("{name}.rs")));
+        let later = &order[place.unwrap_or_else(|| panic!("list {} here", path.display()))..];
+        let code = without_comments(&source);
+        let used = later.iter().filter(move |name| code.contains(&format!("crate::{name}")));
+        used.map(move |name| format!("{} must not use {name}", path.display()))
+    }));
 }

@@ -1,0 +1,168 @@
+//! What a read has to say: errors that end it, failures of single sources, and warnings.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use sessionize_core::parallel::SpawnError;
+use sessionize_core::state::StateError;
+
+/// Why a whole read failed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The saved positions cannot be read.
+    #[error(transparent)]
+    State(#[from] StateError),
+    /// The state is damaged: it knows a source, but not its content.
+    #[error("the state has no fingerprint of source {id}")]
+    MissingFingerprint {
+        /// The source's id.
+        id: u64,
+    },
+    /// The system refused a thread, so fewer may work.
+    #[error(transparent)]
+    Thread(#[from] SpawnError),
+}
+
+/// Why a source contributed nothing. The other sources are read all the same.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum SourceError {
+    /// The source cannot be listed, opened or read to its end.
+    #[error("cannot read {path}: {cause}; {}", next_step(cause))]
+    Unreadable {
+        /// The source.
+        path: PathBuf,
+        /// What the system or the decompressor said.
+        cause: Arc<io::Error>,
+    },
+    /// The temporary directory has no room for a pipe's bytes.
+    #[error(
+        "cannot read {path}: {cause}; free some space in the temporary directory and run again"
+    )]
+    NoSpace {
+        /// The pipe.
+        path: PathBuf,
+        /// What the system said.
+        cause: Arc<io::Error>,
+    },
+    /// A pipe of a [`Watch`](crate::Watch) ended in an error. Its earlier lines do count.
+    #[error("cannot read the rest of {path}: {cause}; send it again")]
+    PipeFailed {
+        /// The pipe.
+        path: PathBuf,
+        /// What the system or the decompressor said.
+        cause: Arc<io::Error>,
+    },
+    /// The file starts as the source known at its path did, but differs in lines that were counted.
+    #[error("{path} was edited after it was counted, so none of it was read; restore it")]
+    Edited {
+        /// The file.
+        path: PathBuf,
+    },
+    /// A directory was named that [`Options::skip_dir`](crate::Options::skip_dir) passes over.
+    #[error("{path} is never searched for logs; name the files")]
+    SkippedDirectory {
+        /// The directory.
+        path: PathBuf,
+    },
+    /// A directory was named where one file is needed.
+    #[error("{path} is a directory; name one file in it")]
+    NotAFile {
+        /// The directory.
+        path: PathBuf,
+    },
+    /// There are files, but none of them is an access log.
+    #[error("none of the sources is an access log; check the paths")]
+    NoAccessLog,
+}
+
+impl SourceError {
+    pub(crate) fn unreadable(path: &Path, cause: io::Error) -> Self {
+        let path = path.to_owned();
+        match cause.kind() {
+            io::ErrorKind::StorageFull => Self::NoSpace { path, cause: Arc::new(cause) },
+            _ => Self::Unreadable { path, cause: Arc::new(cause) },
+        }
+    }
+}
+
+fn next_step(cause: &io::Error) -> &'static str {
+    match cause.kind() {
+        io::ErrorKind::NotFound => "check the path",
+        io::ErrorKind::PermissionDenied => "run as a user who may read it",
+        // The zstd crate gives its errors no kind.
+        _ if cause.to_string().contains("Frame requires too much memory") => {
+            "its window is over 128 MiB, so pipe it in through zstd -dc --long=31"
+        }
+        _ => "none of it was counted, so repair or replace it and run again",
+    }
+}
+
+/// Something about a source that its owner should know, though nothing failed.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Warning {
+    /// None of the source's first [`LINES_TO_TRY`](crate::LINES_TO_TRY) lines is an access-log line.
+    #[error("{path} is not an access log; {description}")]
+    NotALog {
+        /// The source, which is left unread.
+        path: PathBuf,
+        /// What it looks like, with the start of its first line.
+        description: String,
+    },
+    /// A compressed file seems to be still being written.
+    #[error("{path} ends early and has just changed, so it waits for the next run")]
+    StillWritten {
+        /// The file.
+        path: PathBuf,
+    },
+    /// A rotated sibling cannot be read, and may or may not hold new lines.
+    #[error(transparent)]
+    UnreadableSibling(SourceError),
+    /// A rotated sibling is a log with recent lines, but continues no known source.
+    #[error("{path} does not continue {named}, so it was not read; name it to count it")]
+    UnrelatedSibling {
+        /// The sibling.
+        path: PathBuf,
+        /// The file that was named.
+        named: PathBuf,
+    },
+    /// A last line that was counted without its line end has gone on.
+    #[error("line {line} of {path} grew after it was counted; the rest of it is ignored")]
+    LineGrew {
+        /// The source.
+        path: PathBuf,
+        /// The line's number, from 1.
+        line: u64,
+    },
+    /// Piped input covers a time that other piped input did.
+    #[error(
+        "this piped input overlaps earlier piped input in time; if it repeats lines, they are now \
+         counted twice. Name the files instead of concatenating them"
+    )]
+    PipedOverlap,
+}
+
+/// What there is to say about the sources of one read.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct ReadSummary {
+    /// How many last lines may be half written, and wait for the next read.
+    pub pending: u64,
+    /// The sources that are only the beginning of a known one.
+    pub old_copies: Vec<PathBuf>,
+    /// Whether lines that could be read are left for later, so that older lines may yet come.
+    pub has_waiting: bool,
+    /// The warnings that are news.
+    pub warnings: Vec<Warning>,
+    /// The warnings that an earlier read gave too.
+    pub reminders: Vec<Warning>,
+    /// The sources that contributed nothing, and why.
+    pub failures: Vec<SourceError>,
+    /// How many of the given sources are access logs, or may become one.
+    pub logs: usize,
+    /// How many of the given sources are something else.
+    pub(crate) other_files: usize,
+}

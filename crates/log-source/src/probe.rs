@@ -1,0 +1,197 @@
+//! Looks at the two ends of a source before any of it is counted.
+//!
+//! The start tells whether it is an access log. The end tells whether a last line without a line
+//! end is counted now or later.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::ops::ControlFlow;
+use std::os::unix::fs::FileExt;
+
+use access_log::{Header, Line, MAX_LINE_BYTES, Parser, Reason};
+
+use crate::catalog::KnownSource;
+use crate::fingerprint::{OPENING_BYTES, Opening};
+use crate::lines::{OpenLine, each_line};
+use crate::source::{Content, Source};
+use crate::stream;
+
+/// A file is no access log if none of this many lines is an access-log line.
+pub const LINES_TO_TRY: u64 = 1000;
+
+/// What the first lines of a source show.
+pub(crate) struct Probe {
+    pub opening: Opening,
+    pub is_plain: bool,
+    /// Whether it is a file to which text may be added.
+    pub can_grow: bool,
+    /// The header in force at the first access-log line.
+    pub header: Header,
+    /// Where a table's header starts, if only a title is above it.
+    pub title_end: u64,
+    /// Whether any line is an access-log line, and not just a header.
+    pub is_log: bool,
+    /// What the source looks like, if there are lines and none is an access-log line.
+    pub not_a_log: Option<String>,
+}
+
+/// The search for a first access-log line.
+#[derive(Default)]
+struct LineTrial {
+    unreadable_lines: u64,
+    first_unreadable: Option<String>,
+    title_end: Option<u64>,
+    is_log: bool,
+}
+
+impl LineTrial {
+    fn try_line(&mut self, parser: &mut Parser, line: &OpenLine) -> ControlFlow<()> {
+        match parser.parse(line.text()) {
+            Line::Skipped => {
+                if self.title_end.is_none() && parser.header().is_table() {
+                    *self = Self { title_end: Some(line.start), ..Self::default() };
+                }
+            }
+            Line::Rejected(Reason::Malformed | Reason::LineTooLong) => {
+                self.unreadable_lines += 1;
+                self.first_unreadable.get_or_insert_with(|| describe(parser, line.text()));
+            }
+            _ => self.is_log = true,
+        }
+        if self.is_log || self.unreadable_lines == LINES_TO_TRY {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
+    }
+}
+
+fn describe(parser: &mut Parser, line: &[u8]) -> String {
+    let shown: String = String::from_utf8_lossy(access_log::trim(line)).chars().take(200).collect();
+    if matches!(access_log::trim(line), [b'['] | [b'[', b'{', ..]) {
+        return format!("it begins: {shown}\n  for a JSON array, pipe it through jq -c '.[]'");
+    }
+    let explanation = parser.explain(line);
+    let problem = explanation
+        .problem
+        .map(|(_, expected)| format!("\n  as {}, it lacks {expected}", explanation.format));
+    format!("it begins: {shown}{}", problem.unwrap_or_default())
+}
+
+pub(crate) fn probe(source: &Source, content: Content, parser: &mut Parser) -> io::Result<Probe> {
+    let is_plain = matches!(content, Content::Plain(_));
+    let can_grow = !matches!(content, Content::Stream(_) | Content::LivePipe(_));
+    let is_live = matches!(&content, Content::LivePipe(batch) if !batch.is_last);
+    let stream = content.into_stream().take(if is_plain { source.size() } else { u64::MAX });
+    let probe = of_text(stream, can_grow && source.is_recent(), is_live, parser)?;
+    Ok(Probe { is_plain, can_grow, ..probe })
+}
+
+/// Probes a stream of text. The result takes it for neither plain nor able to grow.
+pub(crate) fn of_text(
+    mut stream: impl Read,
+    is_being_written: bool,
+    is_live: bool,
+    parser: &mut Parser,
+) -> io::Result<Probe> {
+    let mut start = vec![0; OPENING_BYTES];
+    let filled = stream::fill(&mut stream, &mut start)?;
+    let (start, mut trial) = (&start[..filled], LineTrial::default());
+    parser.set_header(Header::default());
+    if let Some((kind, program)) = stream::other_archive(start) {
+        trial.first_unreadable =
+            Some(format!("it is {kind} archive, so unpack it or pipe it through {program}"));
+    } else if let Some((last, _)) =
+        each_line(start.chain(stream), |line| trial.try_line(parser, &line))?
+    {
+        // A first line that is half written says nothing yet.
+        if !is_being_written || trial.unreadable_lines > 0 {
+            let _ = trial.try_line(parser, &last);
+        }
+    }
+    // A live pipe can neither be kept for ever nor read later, so its lines are rejects.
+    trial.is_log |= is_live && trial.unreadable_lines >= LINES_TO_TRY;
+    Ok(Probe {
+        opening: Opening::of(start),
+        is_plain: false,
+        can_grow: false,
+        header: parser.header().clone(),
+        title_end: trial.title_end.unwrap_or(0),
+        is_log: trial.is_log,
+        not_a_log: trial.first_unreadable.filter(|_| !trial.is_log),
+    })
+}
+
+const STEP_BYTES: u64 = 64 << 10;
+
+/// A file's last line, which has no line end, and the one before it.
+pub(crate) struct Tail {
+    before: Option<OpenLine>,
+    last: OpenLine,
+    length: u64,
+}
+
+impl Tail {
+    pub(crate) fn of(content: Content, size: u64) -> io::Result<Self> {
+        let Content::Plain(file) = content else {
+            let mut before = None;
+            let keep = |line| {
+                before = Some(line);
+                ControlFlow::Continue(())
+            };
+            let (last, length) =
+                each_line(content.into_stream(), keep)?.ok_or_else(stream::moved)?;
+            return Ok(Self { before, last, length });
+        };
+        let line_to = |end| read_line(&file, line_start(&file, end)?, end);
+        let last = line_to(size)?;
+        let before =
+            last.start.checked_sub(1).filter(|_| !last.is_blank()).map(line_to).transpose()?;
+        Ok(Self { before, last, length: size })
+    }
+
+    /// How far to read, and whether a line is left pending beyond that.
+    pub(crate) fn end_of_lines(
+        &self,
+        known: &KnownSource,
+        is_recent: bool,
+        parser: &mut Parser,
+    ) -> (u64, bool) {
+        let without_last = self.last.start.max(known.position);
+        if known.ends_mid_line && self.last.start < known.position || self.last.is_blank() {
+            return (without_last, false);
+        }
+        let is_pending = is_recent
+            && !parser.is_whole(self.last.text(), self.before.as_ref().map(OpenLine::text));
+        (if is_pending { without_last } else { self.length }, is_pending)
+    }
+}
+
+/// Where the line that goes on at `end` starts.
+fn line_start(file: &File, mut end: u64) -> io::Result<u64> {
+    let mut block = Vec::new();
+    while end > 0 {
+        let start = end.saturating_sub(if block.is_empty() { 1 << 10 } else { STEP_BYTES });
+        read(file, &mut block, start, end)?;
+        if let Some(at) = memchr::memrchr(b'\n', &block) {
+            return Ok(start + at as u64 + 1);
+        }
+        end = start;
+    }
+    Ok(0)
+}
+
+fn read_line(file: &File, mut start: u64, end: u64) -> io::Result<OpenLine> {
+    let (mut line, mut block) = (OpenLine::at(start), Vec::new());
+    while start < end && line.text().len() <= MAX_LINE_BYTES {
+        read(file, &mut block, start, end.min(start + STEP_BYTES))?;
+        line.extend(&block);
+        start += STEP_BYTES;
+    }
+    Ok(line)
+}
+
+fn read(file: &File, block: &mut Vec<u8>, start: u64, end: u64) -> io::Result<()> {
+    block.resize((end - start) as usize, 0);
+    file.read_exact_at(block, start).map_err(stream::shrank)
+}

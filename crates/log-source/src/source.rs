@@ -1,0 +1,172 @@
+//! The kinds of source, and how each is opened as text, whatever it is packed in.
+
+use std::fs::{File, Metadata};
+use std::io::{self, Read, Seek};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use serde::{Deserialize, Serialize};
+
+use crate::live_pipe::Batch;
+use crate::options::Progress;
+use crate::pipe::Pipe;
+use crate::stream::{self, Packing, Stream, moved};
+
+/// Something to read lines from.
+#[derive(Clone)]
+pub(crate) struct Source {
+    pub path: PathBuf,
+    pub kind: Kind,
+    /// For a file that was not given, but has a name like a rotated copy: the file that was.
+    pub sibling_of: Option<PathBuf>,
+}
+
+#[derive(Clone)]
+pub(crate) enum Kind {
+    File(FileStat),
+    Pipe(Pipe),
+    LivePipe(Batch),
+}
+
+impl Source {
+    pub(crate) fn stat(&self) -> Option<&FileStat> {
+        match &self.kind {
+            Kind::File(stat) => Some(stat),
+            Kind::Pipe(_) | Kind::LivePipe(_) => None,
+        }
+    }
+
+    /// Whether it is a file that something may still be writing to.
+    pub(crate) fn is_recent(&self) -> bool {
+        self.stat().is_some_and(FileStat::is_recent)
+    }
+
+    pub(crate) fn size(&self) -> u64 {
+        self.stat().map_or(0, |stat| stat.size)
+    }
+}
+
+/// A file that has not changed for this long is taken to be finished.
+const QUIET_NANOS: u64 = 60_000_000_000;
+
+/// What the file system says of a file. Times are nanoseconds since the epoch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct FileStat {
+    pub device: u64,
+    pub inode: u64,
+    /// Tells a new file from a deleted one whose inode it got; 0 where the system does not say.
+    pub born: i64,
+    pub size: u64,
+    pub modified: i64,
+}
+
+fn nanos(time: SystemTime) -> i64 {
+    time.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_nanos() as i64)
+}
+
+impl FileStat {
+    pub(crate) fn of(metadata: &Metadata) -> Self {
+        Self {
+            device: metadata.dev(),
+            inode: metadata.ino(),
+            born: metadata.created().map_or(0, nanos),
+            size: metadata.len(),
+            modified: metadata.modified().map_or(0, nanos),
+        }
+    }
+
+    /// Devices are not compared, as their numbers may change when the machine restarts.
+    pub(crate) fn is_same_file(&self, other: &Self) -> bool {
+        (self.inode, self.born) == (other.inode, other.born)
+    }
+
+    pub(crate) fn is_unchanged(&self, other: &Self) -> bool {
+        self.is_same_file(other) && (self.size, self.modified) == (other.size, other.modified)
+    }
+
+    /// Whether something may still be writing to the file.
+    pub(crate) fn is_recent(&self) -> bool {
+        nanos(SystemTime::now()).abs_diff(self.modified) < QUIET_NANOS
+    }
+}
+
+/// An open source.
+pub(crate) enum Content {
+    /// Text as it stands in the file, so that threads can read different parts at once.
+    Plain(File),
+    /// A file in UTF-16 or with old line ends, which is converted as it is read, and may still grow.
+    Converted(Stream),
+    /// A compressed file, or a pipe that is read to its end.
+    Stream(Stream),
+    /// Text from a live pipe, of which the start may be gone.
+    LivePipe(Batch),
+}
+
+impl Content {
+    /// Opens `source`. A pipe can be opened again later only if there is a `temp_dir` to keep it in.
+    pub(crate) fn open(
+        source: &Source,
+        temp_dir: Option<&Path>,
+        progress: Option<&Arc<dyn Progress>>,
+    ) -> io::Result<Self> {
+        let counted = |packed: Stream| match progress {
+            Some(progress) => Box::new(Counted { stream: packed, progress: Arc::clone(progress) }),
+            None => packed,
+        };
+        match &source.kind {
+            Kind::File(stat) => {
+                let is_gone = |error: &io::Error| error.kind() == io::ErrorKind::NotFound;
+                let mut file =
+                    File::open(&source.path).map_err(|e| if is_gone(&e) { moved() } else { e })?;
+                if !FileStat::of(&file.metadata()?).is_same_file(stat) {
+                    return Err(moved());
+                }
+                let (packing, _) = stream::sniff(&mut file)?;
+                file.rewind()?;
+                match packing {
+                    None => Ok(Self::Plain(file)),
+                    Some(Packing::Utf16 | Packing::CarriageReturns) => {
+                        stream::unpack(counted(Box::new(file.take(stat.size)))).map(Self::Converted)
+                    }
+                    Some(_) => stream::unpack(counted(Box::new(file))).map(Self::Stream),
+                }
+            }
+            Kind::LivePipe(batch) => Ok(Self::LivePipe(batch.clone())),
+            Kind::Pipe(pipe) => {
+                stream::unpack(counted(Box::new(pipe.replay(temp_dir)?))).map(Self::Stream)
+            }
+        }
+    }
+
+    pub(crate) fn into_stream(self) -> Stream {
+        match self {
+            Self::Plain(file) => Box::new(file),
+            Self::Converted(stream) | Self::Stream(stream) => stream,
+            Self::LivePipe(batch) => {
+                batch.read_from(batch.checkpoint().map_or(0, |(_, start)| start))
+            }
+        }
+    }
+
+    /// The file of a source that was plain a moment ago.
+    pub(crate) fn into_plain(self) -> io::Result<File> {
+        match self {
+            Self::Plain(file) => Ok(file),
+            _ => Err(moved()),
+        }
+    }
+}
+
+/// Reports the stored bytes that are read as progress.
+struct Counted {
+    stream: Stream,
+    progress: Arc<dyn Progress>,
+}
+
+impl Read for Counted {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.stream.read(buffer).inspect(|read| self.progress.advance(*read as u64))
+    }
+}
