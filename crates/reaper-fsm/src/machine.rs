@@ -40,6 +40,9 @@ impl<K> Cycle<K> {
 
 impl<K: Ord + Clone> Reaper<K> {
     /// An idle reaper that scans `partitions` in their order. Its first tick starts a cycle.
+    ///
+    /// With no partition, or with one whose first token is above its last, every cycle fails at
+    /// once, and its [`Audit`] says why.
     pub fn new(
         bucket: impl Into<String>,
         policy: Policy,
@@ -115,7 +118,23 @@ impl<K: Ord + Clone> Reaper<K> {
             return vec![Action::WakeAt(due)];
         }
         (self.state, self.started_at) = (State::Scanning, Some(now));
-        self.scan_on(now)
+        match self.partition_error() {
+            Some(error) => self.finish(Some(error), now),
+            None => self.scan_on(now),
+        }
+    }
+
+    /// Why a cycle would miss keys that the caller means it to find, if it would.
+    fn partition_error(&self) -> Option<String> {
+        if self.partitions.is_empty() {
+            let error = "there is no partition to scan; if they come from a ring, check that this \
+                         peer has a token in it and that there is at least one replica";
+            return Some(error.to_owned());
+        }
+        let Partition { first, last } = self.partitions.iter().find(|p| p.first > p.last)?;
+        Some(format!(
+            "the partition from {first} to {last} holds no token; give a range that wraps as two"
+        ))
     }
 
     /// A clock that has stepped back to before the last cycle does not put the next one off.

@@ -23,6 +23,9 @@ impl Partition {
     /// Each entry of `ring` ends a range, which starts after the entry before it. The primaries of
     /// that range are the first `replicas` different peers from that entry on, clockwise. The range
     /// that passes `u64::MAX` comes as two. Of peers with the same token, the least keeps it.
+    ///
+    /// A peer that is not in the ring has no ranges, and a [`Reaper`](crate::Reaper) without any
+    /// fails every cycle.
     pub fn of_ring<P: Ord>(
         ring: impl IntoIterator<Item = (u64, P)>,
         peer: &P,

@@ -2,7 +2,60 @@
 
 use std::time::Duration;
 
-use crate::{Candidate, KeyClass, Outcome, Partition};
+use crate::Partition;
+
+/// What a key is. Times are on the clock that is given to [`Reaper::handle`](crate::Reaper::handle).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum KeyClass {
+    /// In use. It is never reaped, however old.
+    Live,
+    /// Deleted or superseded on purpose, and kept for whoever may still look.
+    Tombstone {
+        /// When it became one.
+        since: Duration,
+    },
+    /// Written beside a live key by something that never finished.
+    OrphanedSibling {
+        /// When it was written.
+        since: Duration,
+    },
+}
+
+/// A key to delete, provided that it is still what the scan saw.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Candidate<K> {
+    /// The key.
+    pub key: K,
+    /// What the scan saw.
+    pub class: KeyClass,
+}
+
+impl<K> Candidate<K> {
+    /// What must become of the key, given what it is now (`None` if it is absent). Delete it only
+    /// on [`Outcome::Deleted`], and in one step with the look if others write to the store.
+    pub fn verdict(&self, current: Option<KeyClass>) -> Outcome {
+        match current {
+            None => Outcome::AlreadyGone,
+            Some(class) if class == self.class => Outcome::Deleted,
+            // Even a newer tombstone: the key has lived in between, so its age starts again.
+            Some(_) => Outcome::Revived,
+        }
+    }
+}
+
+/// What became of a [`Candidate`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Outcome {
+    /// It was deleted, and counts as reaped.
+    Deleted,
+    /// Something else had deleted it. It counts as reaped.
+    AlreadyGone,
+    /// It has changed since the scan, and survives.
+    Revived,
+}
 
 /// Where a [`Reaper`](crate::Reaper) is in its cycle.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,6 +115,7 @@ pub struct Audit {
     pub reaped: u64,
     /// From the tick that started the cycle to its end, waits for the throttle included.
     pub duration: Duration,
-    /// Why it ended early: the text of [`Event::CycleError`], or `shut down`.
+    /// Why it ended early: the text of [`Event::CycleError`], `shut down`, or what is wrong with
+    /// the reaper's partitions.
     pub error: Option<String>,
 }

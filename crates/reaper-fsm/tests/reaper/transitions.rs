@@ -114,6 +114,18 @@ fn partitions_are_scanned_in_turn_before_anything_is_reaped() {
 }
 
 #[test]
-fn a_cycle_without_partitions_still_has_its_record() {
-    goes(Reaper::new("b", Policy::default(), []), Tick, Idle, "reaped 0 of 0 in 0ns, wake 302s");
+fn a_cycle_fails_if_its_partitions_hold_no_token() {
+    let ring = [(100, "a"), (200, "b")];
+    for (partitions, cause) in [
+        (Partition::of_ring(ring, &"stranger", 2), "this peer has a token"),
+        (Partition::of_ring(ring, &"a", 0), "at least one replica"),
+        (vec![Partition::WHOLE, Partition { first: 201, last: 100 }], "from 201 to 100"),
+    ] {
+        let outcome = told(Reaper::new("b", Policy::default(), partitions).handle(Tick, NOW));
+        assert!(
+            outcome.starts_with("reaped 0 of 0 in 0ns (") && outcome.contains(cause),
+            "{outcome}"
+        );
+        assert!(outcome.ends_with("), wake 300s"), "{outcome}");
+    }
 }
