@@ -15,6 +15,11 @@ pub enum Error {
         /// The geometry of the other sketch.
         theirs: String,
     },
+    /// A parent was given a delta from a worker of another plan.
+    #[error(
+        "the delta is from a worker of another plan; build workers and parent from the same one"
+    )]
+    ForeignDelta,
     /// A setting is out of range.
     #[error("{name} must be {expected}")]
     #[non_exhaustive]

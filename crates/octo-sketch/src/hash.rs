@@ -1,6 +1,8 @@
-//! Seeded hashing. Stored sketches depend on every function here, so none may change.
+//! Seeded hashing. Stored sketches depend on the hashes of keys, so those may not change.
 
 use twox_hash::XxHash3_64;
+
+use crate::Error;
 
 /// The 64-bit XXH3 of `key`, which is the same on every platform and in every release.
 #[inline]
@@ -20,4 +22,33 @@ pub(crate) fn remix(hash: u64, lane: u64) -> u64 {
 #[inline]
 pub(crate) fn reduce(hash: u64, size: usize) -> usize {
     ((u128::from(hash) * size as u128) >> 64) as usize
+}
+
+/// A hash of a plan's dimensions and seed, which every delta carries to its parent. It has 32 bits
+/// so that a delta to a counter fits in 16 bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct PlanId(u32);
+
+impl PlanId {
+    #[inline]
+    pub(crate) fn of<const N: usize>(settings: [u64; N]) -> Self {
+        Self(
+            (settings
+                .into_iter()
+                .fold(remix(N as u64, 0), |hash, setting| remix(hash ^ setting, 0))
+                >> 32) as u32,
+        )
+    }
+
+    /// The id of a plan that adds a setting to this one.
+    #[inline]
+    pub(crate) fn with(self, setting: usize) -> Self {
+        Self::of([self.0.into(), setting as u64])
+    }
+
+    /// Refuses a delta from a worker of another plan.
+    #[inline]
+    pub(crate) fn check(self, of_delta: Self) -> Result<(), Error> {
+        if self == of_delta { Ok(()) } else { Err(Error::ForeignDelta) }
+    }
 }

@@ -5,6 +5,8 @@ use std::ops::Deref;
 
 use smallvec::SmallVec;
 
+use crate::PlanId;
+
 /// An owned key. Up to 24 bytes need no allocation.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Key(SmallVec<[u8; 24]>);
@@ -12,7 +14,7 @@ pub(crate) struct Key(SmallVec<[u8; 24]>);
 /// A key and the weight to add to it, in a [`Coco`](crate::Coco) or a
 /// [`MisraGries`](crate::MisraGries).
 #[derive(Clone, Debug)]
-pub struct KeyDelta(pub(crate) Key, pub(crate) u64);
+pub struct KeyDelta(pub(crate) PlanId, pub(crate) Key, pub(crate) u64);
 
 impl From<&[u8]> for Key {
     #[inline]

@@ -9,7 +9,6 @@ mod hash;
 mod hyperloglog;
 mod key;
 mod misra_gries;
-mod narrow;
 #[cfg(feature = "runtime")]
 mod runtime;
 mod top_k;
@@ -23,6 +22,7 @@ pub use error::Error;
 pub use grid::{
     CellDelta, CountMin, CountMinPlan, CountSketch, CountSketchPlan, Grid, GridPlan, GridWorker,
 };
+use hash::PlanId;
 pub use hash::hash_key;
 pub use hyperloglog::{HyperLogLog, HyperLogLogDelta, HyperLogLogPlan, HyperLogLogWorker};
 use key::Key;
@@ -31,5 +31,5 @@ pub use misra_gries::{MisraGries, MisraGriesPlan, MisraGriesWorker};
 #[cfg(feature = "runtime")]
 pub use runtime::{Adaptive, Config, ReadHandle, Routing, Runtime};
 pub use top_k::{CountMinTopK, CountSketchTopK, TopK, TopKDelta, TopKPlan, TopKWorker};
-pub use traits::{Aggregator, Input, Merge, Plan, Threshold, Worker};
+pub use traits::{Aggregator, Input, Merge, Outcome, Plan, Threshold, Worker};
 pub use univmon::{UnivMon, UnivMonDelta, UnivMonPlan, UnivMonWorker};

@@ -65,25 +65,86 @@ impl<'a> Input<'a> {
     }
 }
 
+/// The promotion rule of an unsigned one-byte counter: adds `weight`, and if that reaches
+/// `threshold`, zeroes the counter and returns the amount to promote.
+#[inline]
+pub(crate) fn gather(counter: &mut u8, weight: u64, threshold: Threshold) -> Option<u64> {
+    let amount = weight.saturating_add(u64::from(*counter));
+    let due = amount >= u64::from(threshold.get());
+    *counter = if due { 0 } else { amount as u8 };
+    due.then_some(amount)
+}
+
+/// What a closure that takes a worker's deltas may return: `()`, or `Result<(), E>`.
+pub trait Outcome {
+    /// The outcome of promoting nothing.
+    const OK: Self;
+
+    /// Takes on `later`, unless `self` is an error already.
+    fn keep_first_error(&mut self, later: Self);
+}
+
+impl Outcome for () {
+    const OK: Self = ();
+
+    #[inline]
+    fn keep_first_error(&mut self, (): ()) {}
+}
+
+impl<E> Outcome for Result<(), E> {
+    const OK: Self = Ok(());
+
+    #[inline]
+    fn keep_first_error(&mut self, later: Self) {
+        if later.is_err() && self.is_ok() {
+            *self = later;
+        }
+    }
+}
+
 /// The part of a sketch that one thread owns: one-byte counters that fit its cache.
+///
+/// Call [`insert`](Self::insert) and [`flush`](Self::flush). A worker of your own implements
+/// [`count`](Self::count) and [`release`](Self::release), which have no errors to pass on.
 pub trait Worker {
     /// A change to the parent.
     type Delta;
 
-    /// Counts `input`, and hands `promote` a delta for each counter that reaches `threshold`.
-    /// The threshold may differ from call to call.
-    fn insert(
+    /// Does the work of [`insert`](Self::insert).
+    fn count(
         &mut self,
         input: Input<'_>,
         threshold: Threshold,
         promote: &mut impl FnMut(Self::Delta),
     );
 
-    /// Promotes everything held back. The worker stays usable.
+    /// Does the work of [`flush`](Self::flush).
+    fn release(&mut self, promote: &mut impl FnMut(Self::Delta));
+
+    /// Counts `input`, and hands `promote` a delta for each counter that reaches `threshold`.
+    /// The threshold may differ from call to call. Returns the first error of `promote`, if any.
+    #[inline]
+    fn insert<R: Outcome>(
+        &mut self,
+        input: Input<'_>,
+        threshold: Threshold,
+        promote: &mut impl FnMut(Self::Delta) -> R,
+    ) -> R {
+        let mut outcome = R::OK;
+        self.count(input, threshold, &mut |delta| outcome.keep_first_error(promote(delta)));
+        outcome
+    }
+
+    /// Promotes everything held back, and returns the first error of `promote`, if any. The worker
+    /// stays usable.
     ///
     /// With several workers of a top-k sketch or of UnivMon, flush all of them and then all of them
     /// again, so that the parent judges each candidate key by complete counters.
-    fn flush(&mut self, promote: &mut impl FnMut(Self::Delta));
+    fn flush<R: Outcome>(&mut self, promote: &mut impl FnMut(Self::Delta) -> R) -> R {
+        let mut outcome = R::OK;
+        self.release(&mut |delta| outcome.keep_first_error(promote(delta)));
+        outcome
+    }
 }
 
 /// The parent: the full-width sketch that answers queries.
@@ -91,8 +152,9 @@ pub trait Aggregator {
     /// A change promoted by a worker.
     type Delta;
 
-    /// Applies a delta. One from a worker of another plan makes the answers wrong.
-    fn apply(&mut self, delta: Self::Delta);
+    /// Applies a delta. One from a worker of a plan with other dimensions or another seed is
+    /// refused with [`Error::ForeignDelta`], and leaves the parent as it was.
+    fn apply(&mut self, delta: Self::Delta) -> Result<(), Error>;
 }
 
 /// A sketch that can absorb another.

@@ -125,7 +125,7 @@ where
                         .insert(input, Threshold::new(THRESHOLD), &mut |delta| deltas.push(delta));
                 }
                 let mut parent = parent.lock().expect(HEALTHY);
-                deltas.drain(..).for_each(|delta| parent.apply(delta));
+                deltas.drain(..).for_each(|delta| parent.apply(delta).expect(HEALTHY));
             }
         };
         let workers = Vec::from_iter((0..bench.threads).map(|index| self.plan.worker(index)));
@@ -133,7 +133,7 @@ where
             let mut parent = parent.lock().expect(HEALTHY);
             workers
                 .into_iter()
-                .for_each(|mut worker| worker.flush(&mut |delta| parent.apply(delta)));
+                .for_each(|mut worker| worker.flush(&mut |delta| parent.apply(delta).expect(HEALTHY)));
         };
         self.shared(bench, &parent, workers, count, finish)
     }

@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 use sessionize_core::codec::{Codec, DecodeError, Decoder, put_bytes, put_u64};
 
 use self::table::Table;
-use crate::narrow::gather;
-use crate::{Aggregator, Error, Input, KeyDelta, Merge, Plan, Threshold, Worker, hash_key};
+use crate::traits::gather;
+use crate::{Aggregator, Error, Input, KeyDelta, Merge, Plan, PlanId, Threshold, Worker, hash_key};
 
 /// Builds a [`Coco`] and its workers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,6 +25,11 @@ impl CocoPlan {
         Error::require((1..=1 << 24).contains(&columns), "columns", "from 1 to 2^24")?;
         Ok(Self { rows, columns, seed })
     }
+
+    #[inline]
+    fn id(&self) -> PlanId {
+        PlanId::of([self.rows as u64, self.columns as u64, self.seed])
+    }
 }
 
 impl Plan for CocoPlan {
@@ -39,7 +44,7 @@ impl Plan for CocoPlan {
     }
 
     fn worker(&self, index: usize) -> CocoWorker {
-        CocoWorker(Table::new(*self, (index as u64).wrapping_add(1) << 48))
+        CocoWorker(Table::new(*self, (index as u64).wrapping_add(1) << 48), self.id())
     }
 
     fn parent(&self) -> Coco {
@@ -49,13 +54,13 @@ impl Plan for CocoPlan {
 
 /// The worker of a [`CocoPlan`].
 #[derive(Clone, Debug)]
-pub struct CocoWorker(Table<u8>);
+pub struct CocoWorker(Table<u8>, PlanId);
 
 impl Worker for CocoWorker {
     type Delta = KeyDelta;
 
     #[inline]
-    fn insert(
+    fn count(
         &mut self,
         input: Input<'_>,
         threshold: Threshold,
@@ -63,13 +68,13 @@ impl Worker for CocoWorker {
     ) {
         let (resident, counter) = self.0.claim(input.hash, input.key, input.weight);
         if let Some(weight) = gather(counter, input.weight, threshold) {
-            promote(KeyDelta(resident.clone(), weight));
+            promote(KeyDelta(self.1, resident.clone(), weight));
         }
     }
 
-    fn flush(&mut self, promote: &mut impl FnMut(KeyDelta)) {
+    fn release(&mut self, promote: &mut impl FnMut(KeyDelta)) {
         for (resident, counter) in self.0.buckets.iter_mut().filter(|bucket| bucket.1 > 0) {
-            promote(KeyDelta(resident.clone(), std::mem::take(counter).into()));
+            promote(KeyDelta(self.1, resident.clone(), std::mem::take(counter).into()));
         }
     }
 }
@@ -119,8 +124,8 @@ impl Coco {
 impl Aggregator for Coco {
     type Delta = KeyDelta;
 
-    fn apply(&mut self, KeyDelta(key, weight): KeyDelta) {
-        self.insert(&key, weight);
+    fn apply(&mut self, KeyDelta(plan, key, weight): KeyDelta) -> Result<(), Error> {
+        self.0.plan.id().check(plan).map(|()| self.insert(&key, weight))
     }
 }
 

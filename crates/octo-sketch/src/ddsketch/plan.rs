@@ -1,7 +1,7 @@
 //! DDSketch across threads: a byte for each bucket, promoted at the threshold.
 
 use super::{DdSketch, FRACTION_BITS};
-use crate::narrow::gather;
+use crate::traits::gather;
 use crate::{Aggregator, Error, Input, Plan, Threshold, Worker};
 
 /// Builds a [`DdSketch`] and its workers.
@@ -41,7 +41,12 @@ impl Plan for DdSketchPlan {
 
 /// A change to a [`DdSketch`]: a value that stands for a bucket, and a count.
 #[derive(Clone, Copy, Debug)]
-pub struct DdSketchDelta(f64, u64);
+pub struct DdSketchDelta {
+    /// The worker's, which tells its precision.
+    shift: u8,
+    value: f64,
+    count: u64,
+}
 
 /// The worker of a [`DdSketchPlan`].
 #[derive(Clone, Debug)]
@@ -60,7 +65,7 @@ impl Worker for DdSketchWorker {
     type Delta = DdSketchDelta;
 
     #[inline]
-    fn insert(
+    fn count(
         &mut self,
         input: Input<'_>,
         threshold: Threshold,
@@ -77,19 +82,17 @@ impl Worker for DdSketchWorker {
         }
         *counter &= !LISTED;
         if let Some(count) = gather(counter, input.weight, threshold) {
-            promote(DdSketchDelta(value, count));
+            promote(DdSketchDelta { shift: self.shift, value, count });
         }
         *counter |= LISTED;
     }
 
-    fn flush(&mut self, promote: &mut impl FnMut(DdSketchDelta)) {
+    fn release(&mut self, promote: &mut impl FnMut(DdSketchDelta)) {
         for bucket in self.occupied.drain(..) {
             let count = std::mem::take(&mut self.counters[bucket as usize]) & !LISTED;
             if count > 0 {
-                promote(DdSketchDelta(
-                    f64::from_bits(u64::from(bucket) << self.shift),
-                    count.into(),
-                ));
+                let value = f64::from_bits(u64::from(bucket) << self.shift);
+                promote(DdSketchDelta { shift: self.shift, value, count: count.into() });
             }
         }
     }
@@ -99,7 +102,11 @@ impl Aggregator for DdSketch {
     type Delta = DdSketchDelta;
 
     #[inline]
-    fn apply(&mut self, DdSketchDelta(value, count): DdSketchDelta) {
-        self.insert_many(value, count);
+    fn apply(&mut self, delta: DdSketchDelta) -> Result<(), Error> {
+        if delta.shift != FRACTION_BITS - self.precision {
+            return Err(Error::ForeignDelta);
+        }
+        self.insert_many(delta.value, delta.count);
+        Ok(())
     }
 }

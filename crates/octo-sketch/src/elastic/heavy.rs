@@ -26,7 +26,7 @@ impl Bucket {
 }
 
 /// Where a key was counted.
-pub(super) struct Seat {
+pub(super) struct Placement {
     /// Counted over all buckets.
     pub(super) slot: usize,
     /// The key that lost the slot, and its weight.
@@ -48,12 +48,12 @@ impl Heavy {
 
     /// Counts the key, or returns `None` if it belongs in the light part.
     #[inline]
-    pub(super) fn insert(&mut self, hash: u64, key: &[u8], weight: u64) -> Option<Seat> {
+    pub(super) fn insert(&mut self, hash: u64, key: &[u8], weight: u64) -> Option<Placement> {
         let number = self.bucket_of(hash);
         let bucket = &mut self.0[number];
         if let Some(at) = bucket.find(key) {
             bucket.counts[at] = bucket.counts[at].saturating_add(weight);
-            return Some(Seat { slot: number * SLOTS + at, evicted: None });
+            return Some(Placement { slot: number * SLOTS + at, evicted: None });
         }
         let (lightest, at) = bucket.counts.into_iter().zip(0..).min()?;
         bucket.votes = bucket.votes.saturating_add(weight);
@@ -63,7 +63,7 @@ impl Heavy {
         (bucket.votes, bucket.counts[at]) = (0, weight);
         let former = std::mem::replace(&mut bucket.keys[at], key.into());
         let evicted = (lightest > 0).then_some((former, lightest));
-        Some(Seat { slot: number * SLOTS + at, evicted })
+        Some(Placement { slot: number * SLOTS + at, evicted })
     }
 
     pub(super) fn count(&self, hash: u64, key: &[u8]) -> u64 {

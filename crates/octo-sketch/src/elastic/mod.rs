@@ -11,7 +11,7 @@ use self::heavy::Heavy;
 use self::worker::Target;
 pub use self::worker::{ElasticDelta, ElasticWorker};
 use crate::hash::{reduce, remix};
-use crate::{Aggregator, Error, Input, Merge, Plan, hash_key};
+use crate::{Aggregator, Error, Input, Merge, Plan, PlanId, hash_key};
 
 /// Builds an [`Elastic`] sketch and its workers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,6 +27,11 @@ impl ElasticPlan {
         Error::require((1..=1 << 20).contains(&buckets), "buckets", "from 1 to 2^20")?;
         Error::require((1..=1 << 28).contains(&cells), "cells", "from 1 to 2^28")?;
         Ok(Self { buckets, cells, seed })
+    }
+
+    #[inline]
+    fn id(&self) -> PlanId {
+        PlanId::of([self.buckets as u64, self.cells as u64, self.seed])
     }
 
     #[inline]
@@ -75,7 +80,8 @@ impl Elastic {
     /// Adds `weight` to a key.
     pub fn insert(&mut self, key: &[u8], weight: u64) {
         let hash = hash_key(self.plan.seed, key);
-        let (hash, weight) = match self.heavy.insert(hash, key, weight).map(|seat| seat.evicted) {
+        let (hash, weight) = match self.heavy.insert(hash, key, weight).map(|placed| placed.evicted)
+        {
             None => (hash, weight),
             Some(Some((evicted, weight))) => (hash_key(self.plan.seed, &evicted), weight),
             Some(None) => return,
@@ -111,11 +117,13 @@ impl Elastic {
 impl Aggregator for Elastic {
     type Delta = ElasticDelta;
 
-    fn apply(&mut self, delta: ElasticDelta) {
+    fn apply(&mut self, delta: ElasticDelta) -> Result<(), Error> {
+        self.plan.id().check(delta.plan)?;
         match delta.target {
             Target::Heavy(key) => self.insert(&key, delta.weight),
             Target::Light(cell) => self.add_light(cell, delta.weight),
         }
+        Ok(())
     }
 }
 

@@ -9,7 +9,7 @@ pub use parent::Grid;
 pub use worker::{CellDelta, GridWorker};
 
 use crate::hash::{reduce, remix};
-use crate::{Error, Input, Plan, hash_key};
+use crate::{Error, Input, Plan, PlanId, hash_key};
 
 /// Estimates how often a key occurred, never too low once every worker has flushed.
 pub type CountMin = Grid<false>;
@@ -51,6 +51,10 @@ impl<const SIGNED: bool> GridPlan<SIGNED> {
         let (rows, width) =
             if SIGNED { (bits / 0.596, 8.0 / (epsilon * epsilon)) } else { (bits, 2.0 / epsilon) };
         Self::new(rows.ceil() as usize, width.ceil() as usize, seed)
+    }
+
+    fn id(self) -> PlanId {
+        PlanId::of([SIGNED.into(), self.rows as u64, self.width as u64, self.seed])
     }
 
     fn cells(self) -> usize {

@@ -3,7 +3,7 @@
 use sessionize_core::codec::{Codec, DecodeError, Decoder, put_i64, put_u64};
 
 use super::{CellDelta, GridPlan, MAX_ROWS, saturate};
-use crate::{Aggregator, Error, Merge, hash_key};
+use crate::{Aggregator, Error, Merge, PlanId, hash_key};
 
 /// A [`CountSketch`](super::CountSketch) if `SIGNED`, otherwise a [`CountMin`](super::CountMin).
 /// Counters saturate at the limits of `i64`.
@@ -15,12 +15,13 @@ use crate::{Aggregator, Error, Merge, hash_key};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Grid<const SIGNED: bool> {
     plan: GridPlan<SIGNED>,
+    pub(crate) id: PlanId,
     counters: Vec<i64>,
 }
 
 impl<const SIGNED: bool> Grid<SIGNED> {
     pub(super) fn new(plan: GridPlan<SIGNED>) -> Self {
-        Self { plan, counters: vec![0; plan.cells()] }
+        Self { plan, id: plan.id(), counters: vec![0; plan.cells()] }
     }
 
     /// Counts `key` directly, with no worker.
@@ -43,7 +44,14 @@ impl<const SIGNED: bool> Grid<SIGNED> {
     #[inline]
     pub(crate) fn insert_hashed(&mut self, hash: u64, weight: u64) {
         for (cell, sign) in self.plan.locate(hash) {
-            self.apply(CellDelta { cell, amount: sign * saturate(weight) });
+            self.add(cell, sign * saturate(weight));
+        }
+    }
+
+    #[inline]
+    fn add(&mut self, cell: usize, amount: i64) {
+        if let Some(counter) = self.counters.get_mut(cell) {
+            *counter = counter.saturating_add(amount);
         }
     }
 
@@ -65,10 +73,8 @@ impl<const SIGNED: bool> Aggregator for Grid<SIGNED> {
     type Delta = CellDelta;
 
     #[inline]
-    fn apply(&mut self, delta: CellDelta) {
-        if let Some(counter) = self.counters.get_mut(delta.cell) {
-            *counter = counter.saturating_add(delta.amount);
-        }
+    fn apply(&mut self, delta: CellDelta) -> Result<(), Error> {
+        self.id.check(delta.plan).map(|()| self.add(delta.cell as usize, delta.amount))
     }
 }
 
@@ -100,7 +106,7 @@ impl<const SIGNED: bool> Codec for Grid<SIGNED> {
         let (rows, width) = (size()?, size()?);
         let plan = GridPlan::new(rows, width, input.u64()?).map_err(|_| DecodeError)?;
         let counters = (0..plan.cells()).map(|_| input.i64()).collect::<Result<_, _>>()?;
-        *self = Self { plan, counters };
+        *self = Self { plan, id: plan.id(), counters };
         Ok(())
     }
 }

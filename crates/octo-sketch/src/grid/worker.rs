@@ -1,12 +1,13 @@
 //! The one-byte counters of Count-Min and Count sketch.
 
 use super::{GridPlan, saturate};
-use crate::{Input, Threshold, Worker};
+use crate::{Input, PlanId, Threshold, Worker};
 
 /// An amount to add to one counter of a [`Grid`](super::Grid).
 #[derive(Clone, Copy, Debug)]
 pub struct CellDelta {
-    pub(super) cell: usize,
+    pub(super) plan: PlanId,
+    pub(super) cell: u32,
     pub(super) amount: i64,
 }
 
@@ -14,12 +15,13 @@ pub struct CellDelta {
 #[derive(Clone, Debug)]
 pub struct GridWorker<const SIGNED: bool> {
     plan: GridPlan<SIGNED>,
+    pub(crate) id: PlanId,
     counters: Box<[i8]>,
 }
 
 impl<const SIGNED: bool> GridWorker<SIGNED> {
     pub(super) fn new(plan: GridPlan<SIGNED>) -> Self {
-        Self { plan, counters: vec![0; plan.cells()].into() }
+        Self { plan, id: plan.id(), counters: vec![0; plan.cells()].into() }
     }
 }
 
@@ -27,7 +29,7 @@ impl<const SIGNED: bool> Worker for GridWorker<SIGNED> {
     type Delta = CellDelta;
 
     #[inline]
-    fn insert(
+    fn count(
         &mut self,
         input: Input<'_>,
         threshold: Threshold,
@@ -41,15 +43,19 @@ impl<const SIGNED: bool> Worker for GridWorker<SIGNED> {
                 *counter = amount as i8;
             } else {
                 *counter = 0;
-                promote(CellDelta { cell, amount });
+                promote(CellDelta { plan: self.id, cell: cell as u32, amount });
             }
         }
     }
 
-    fn flush(&mut self, promote: &mut impl FnMut(CellDelta)) {
+    fn release(&mut self, promote: &mut impl FnMut(CellDelta)) {
         for (cell, counter) in self.counters.iter_mut().enumerate() {
             if *counter != 0 {
-                promote(CellDelta { cell, amount: std::mem::take(counter).into() });
+                promote(CellDelta {
+                    plan: self.id,
+                    cell: cell as u32,
+                    amount: std::mem::take(counter).into(),
+                });
             }
         }
     }

@@ -42,7 +42,10 @@ impl Plan for HyperLogLogPlan {
 
 /// A change to a [`HyperLogLog`]: a hash that may be new to it.
 #[derive(Clone, Copy, Debug)]
-pub struct HyperLogLogDelta(u64);
+pub struct HyperLogLogDelta {
+    precision: u8,
+    hash: u64,
+}
 
 /// The worker of a [`HyperLogLogPlan`].
 #[derive(Clone, Debug)]
@@ -52,7 +55,7 @@ impl Worker for HyperLogLogWorker {
     type Delta = HyperLogLogDelta;
 
     #[inline]
-    fn insert(
+    fn count(
         &mut self,
         input: Input<'_>,
         _: Threshold,
@@ -60,18 +63,22 @@ impl Worker for HyperLogLogWorker {
     ) {
         // A worker withholds new hashes only after sending enough to end the parent's exact set.
         if input.weight > 0 && self.0.observe(input.hash) {
-            promote(HyperLogLogDelta(input.hash));
+            promote(HyperLogLogDelta { precision: self.0.precision, hash: input.hash });
         }
     }
 
-    fn flush(&mut self, _: &mut impl FnMut(HyperLogLogDelta)) {}
+    fn release(&mut self, _: &mut impl FnMut(HyperLogLogDelta)) {}
 }
 
 impl Aggregator for HyperLogLog {
     type Delta = HyperLogLogDelta;
 
     #[inline]
-    fn apply(&mut self, HyperLogLogDelta(hash): HyperLogLogDelta) {
-        self.insert_hash(hash);
+    fn apply(&mut self, delta: HyperLogLogDelta) -> Result<(), Error> {
+        if delta.precision != self.precision {
+            return Err(Error::ForeignDelta);
+        }
+        self.insert_hash(delta.hash);
+        Ok(())
     }
 }

@@ -2,8 +2,8 @@
 
 use super::MisraGries;
 use crate::hash::{reduce, remix};
-use crate::narrow::gather;
-use crate::{Aggregator, Input, Key, KeyDelta, Plan, Threshold, Worker};
+use crate::traits::gather;
+use crate::{Aggregator, Error, Input, Key, KeyDelta, Plan, PlanId, Threshold, Worker};
 
 /// Builds a [`MisraGries`] and its workers. After a flush, all of its guarantees hold.
 #[derive(Clone, Debug, Default)]
@@ -11,9 +11,14 @@ pub struct MisraGriesPlan(MisraGries);
 
 impl MisraGriesPlan {
     /// A plan for the summary that [`MisraGries::new`] builds.
-    pub fn new(counters: usize) -> Result<Self, crate::Error> {
+    pub fn new(counters: usize) -> Result<Self, Error> {
         MisraGries::new(counters).map(Self)
     }
+}
+
+#[inline]
+fn plan_id(summary: &MisraGries) -> PlanId {
+    PlanId::of([summary.counters as u64])
 }
 
 impl Plan for MisraGriesPlan {
@@ -28,7 +33,8 @@ impl Plan for MisraGriesPlan {
     }
 
     fn worker(&self, _: usize) -> MisraGriesWorker {
-        MisraGriesWorker(vec![Default::default(); self.0.counters.min(1 << 14) * 4])
+        let slots = vec![Default::default(); self.0.counters.min(1 << 14) * 4];
+        MisraGriesWorker { id: plan_id(&self.0), slots }
     }
 
     fn parent(&self) -> MisraGries {
@@ -39,35 +45,38 @@ impl Plan for MisraGriesPlan {
 /// The worker of a [`MisraGriesPlan`]: a cache of recent keys. It promotes a key and its weight at
 /// the threshold, or when another key needs the slot.
 #[derive(Clone, Debug)]
-pub struct MisraGriesWorker(Vec<(Key, u8)>);
+pub struct MisraGriesWorker {
+    id: PlanId,
+    slots: Vec<(Key, u8)>,
+}
 
 impl Worker for MisraGriesWorker {
     type Delta = KeyDelta;
 
     #[inline]
-    fn insert(
+    fn count(
         &mut self,
         input: Input<'_>,
         threshold: Threshold,
         promote: &mut impl FnMut(KeyDelta),
     ) {
         // Routing by key may have used up some bits of the hash.
-        let slot = reduce(remix(input.hash, 0), self.0.len());
-        let slot = &mut self.0[slot];
+        let slot = reduce(remix(input.hash, 0), self.slots.len());
+        let slot = &mut self.slots[slot];
         if *slot.0 != *input.key {
             let (displaced, count) = std::mem::replace(slot, (input.key.into(), 0));
             if count > 0 {
-                promote(KeyDelta(displaced, count.into()));
+                promote(KeyDelta(self.id, displaced, count.into()));
             }
         }
         if let Some(count) = gather(&mut slot.1, input.weight, threshold) {
-            promote(KeyDelta(slot.0.clone(), count));
+            promote(KeyDelta(self.id, slot.0.clone(), count));
         }
     }
 
-    fn flush(&mut self, promote: &mut impl FnMut(KeyDelta)) {
-        for (key, count) in self.0.iter_mut().filter(|slot| slot.1 > 0).map(std::mem::take) {
-            promote(KeyDelta(key, count.into()));
+    fn release(&mut self, promote: &mut impl FnMut(KeyDelta)) {
+        for (key, count) in self.slots.iter_mut().filter(|slot| slot.1 > 0).map(std::mem::take) {
+            promote(KeyDelta(self.id, key, count.into()));
         }
     }
 }
@@ -76,7 +85,7 @@ impl Aggregator for MisraGries {
     type Delta = KeyDelta;
 
     #[inline]
-    fn apply(&mut self, KeyDelta(key, weight): KeyDelta) {
-        self.insert(&key, weight);
+    fn apply(&mut self, KeyDelta(plan, key, weight): KeyDelta) -> Result<(), Error> {
+        plan_id(self).check(plan).map(|()| self.insert(&key, weight))
     }
 }

@@ -28,7 +28,7 @@ use crate::{Error, Plan};
 /// No sketch uses this lane, so the choice of a worker says nothing about a key's cells.
 const ROUTING_LANE: u64 = 0x726f_7574_696e_6721;
 
-/// The way to one worker.
+/// One worker's queue, and the batch that is being filled for it.
 struct Lane {
     orders: Sender<Order>,
     pending: Batch,

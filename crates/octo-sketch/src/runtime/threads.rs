@@ -58,13 +58,16 @@ impl<A: Send + Sync + 'static> Context<A> {
             if let Err(panic) = catch_unwind(AssertUnwindSafe(|| body(&self))) {
                 let text = panic.downcast_ref::<String>().map(String::as_str);
                 let cause = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("it panicked");
-                self.shared
-                    .failure
-                    .get_or_init(|| Error::ThreadFailed { thread, cause: cause.into() });
-                self.events.send(Event::ThreadFailed).ok();
+                self.fail(Error::ThreadFailed { thread, cause: cause.into() });
             }
         });
         spawned.map_err(|error| Error::ThreadFailed { thread: name, cause: error.to_string() })
+    }
+
+    /// Records why this thread is about to end, and wakes a flush that waits for it.
+    fn fail(&self, error: Error) {
+        self.shared.failure.get_or_init(|| error);
+        self.events.send(Event::ThreadFailed).ok();
     }
 
     pub(super) fn work<W: Worker>(
@@ -102,8 +105,10 @@ impl<A: Send + Sync + 'static> Context<A> {
         let mut controller = adaptive.map(|settings| Controller::new(settings, Instant::now()));
         let mut applied = 0_u64;
         for Report { deltas, weight, flushed } in reports {
-            if let Ok(Some(parent)) = shared.parent.write().as_deref_mut() {
-                deltas.into_iter().for_each(|delta| parent.apply(delta));
+            if let Ok(Some(parent)) = shared.parent.write().as_deref_mut()
+                && let Err(error) = deltas.into_iter().try_for_each(|delta| parent.apply(delta))
+            {
+                return self.fail(error);
             }
             applied = applied.saturating_add(weight);
             shared.applied.store(applied, SeqCst);

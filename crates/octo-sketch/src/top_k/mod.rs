@@ -5,7 +5,7 @@ mod parent;
 pub use parent::TopK;
 
 use crate::{
-    CellDelta, Error, GridPlan, GridWorker, Input, Key, MisraGries, Plan, Threshold, Worker,
+    CellDelta, Error, GridPlan, GridWorker, Input, Key, MisraGries, Plan, PlanId, Threshold, Worker,
 };
 
 /// A Count-Min sketch that also names its heaviest keys.
@@ -43,7 +43,8 @@ impl<const SIGNED: bool> Plan for TopKPlan<SIGNED> {
 
     fn worker(&self, index: usize) -> Self::Worker {
         let candidates = MisraGries::with_counters((2 * self.k).max(64));
-        TopKWorker { grid: self.grid.worker(index), candidates }
+        let grid = self.grid.worker(index);
+        TopKWorker { id: grid.id.with(self.k), grid, candidates }
     }
 
     fn parent(&self) -> Self::Parent {
@@ -53,7 +54,7 @@ impl<const SIGNED: bool> Plan for TopKPlan<SIGNED> {
 
 /// A change to a [`TopK`]: an amount for a counter, or a key to consider.
 #[derive(Clone, Debug)]
-pub struct TopKDelta(Change);
+pub struct TopKDelta(PlanId, Change);
 
 #[derive(Clone, Debug)]
 enum Change {
@@ -70,6 +71,7 @@ enum Change {
 #[derive(Clone, Debug)]
 pub struct TopKWorker<const SIGNED: bool> {
     grid: GridWorker<SIGNED>,
+    pub(crate) id: PlanId,
     candidates: MisraGries,
 }
 
@@ -77,7 +79,7 @@ impl<const SIGNED: bool> Worker for TopKWorker<SIGNED> {
     type Delta = TopKDelta;
 
     #[inline]
-    fn insert(
+    fn count(
         &mut self,
         input: Input<'_>,
         threshold: Threshold,
@@ -87,18 +89,18 @@ impl<const SIGNED: bool> Worker for TopKWorker<SIGNED> {
         let mut promoted = false;
         self.grid.insert(input, threshold, &mut |cell| {
             promoted = true;
-            promote(TopKDelta(Change::Cell(cell)));
+            promote(TopKDelta(self.id, Change::Cell(cell)));
         });
         if promoted {
-            promote(TopKDelta(Change::Candidate(input.key.into())));
+            promote(TopKDelta(self.id, Change::Candidate(input.key.into())));
         }
     }
 
-    fn flush(&mut self, promote: &mut impl FnMut(TopKDelta)) {
-        self.grid.flush(&mut |cell| promote(TopKDelta(Change::Cell(cell))));
+    fn release(&mut self, promote: &mut impl FnMut(TopKDelta)) {
+        self.grid.flush(&mut |cell| promote(TopKDelta(self.id, Change::Cell(cell))));
         // The table stays, so that its guarantee covers the whole stream.
         for (key, _) in self.candidates.iter() {
-            promote(TopKDelta(Change::Candidate(key.into())));
+            promote(TopKDelta(self.id, Change::Candidate(key.into())));
         }
     }
 }

@@ -7,7 +7,7 @@ use foldhash::fast::RandomState;
 use sessionize_core::codec::{Codec, DecodeError, Decoder, put_bytes, put_u64};
 
 use super::{Change, MAX_KEYS, TopKDelta};
-use crate::{Aggregator, Error, Grid, Key, Merge};
+use crate::{Aggregator, Error, Grid, Key, Merge, PlanId};
 
 /// A [`Grid`] and its `k` heaviest keys.
 ///
@@ -49,6 +49,11 @@ impl<const SIGNED: bool> TopK<SIGNED> {
         top
     }
 
+    #[inline]
+    pub(crate) fn id(&self) -> PlanId {
+        self.grid.id.with(self.k)
+    }
+
     fn consider(&mut self, hash: u64, key: &[u8]) {
         if self.members.contains(key) {
             return;
@@ -87,11 +92,13 @@ impl<const SIGNED: bool> Aggregator for TopK<SIGNED> {
     type Delta = TopKDelta;
 
     #[inline]
-    fn apply(&mut self, delta: TopKDelta) {
-        match delta.0 {
-            Change::Cell(cell) => self.grid.apply(cell),
+    fn apply(&mut self, TopKDelta(plan, change): TopKDelta) -> Result<(), Error> {
+        self.id().check(plan)?;
+        match change {
+            Change::Cell(cell) => self.grid.apply(cell)?,
             Change::Candidate(key) => self.consider(self.grid.hash(&key), &key),
         }
+        Ok(())
     }
 }
 

@@ -71,7 +71,7 @@ impl UnivMon {
     }
 
     /// The sum of `term` of each key's weight. `term` should grow no faster than the square.
-    pub fn sum_over_keys(&self, term: impl Fn(f64) -> f64) -> f64 {
+    fn sum_over_keys(&self, term: impl Fn(f64) -> f64) -> f64 {
         // Twice the next level's sum stands for this level's, but for the heavy keys: doubling
         // counted those that reach the next level twice, and the others not at all.
         self.levels.iter().enumerate().rfold(0.0, |below, (at, level)| {

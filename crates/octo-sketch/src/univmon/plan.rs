@@ -1,10 +1,10 @@
 //! UnivMon across threads: a top-k worker for each level.
 
 use super::{MAX_LEVELS, UnivMon, levels_reached};
-use crate::narrow::gather;
+use crate::traits::gather;
 use crate::{
-    Aggregator, CountSketchPlan, Error, Input, Plan, Threshold, TopKDelta, TopKPlan, TopKWorker,
-    Worker,
+    Aggregator, CountSketchPlan, Error, Input, Plan, PlanId, Threshold, TopKDelta, TopKPlan,
+    TopKWorker, Worker,
 };
 
 /// Builds a [`UnivMon`] and its workers.
@@ -43,7 +43,8 @@ impl Plan for UnivMonPlan {
     }
 
     fn worker(&self, index: usize) -> UnivMonWorker {
-        UnivMonWorker { total: 0, levels: vec![self.level.worker(index); self.levels] }
+        let level = self.level.worker(index);
+        UnivMonWorker { id: level.id.with(self.levels), total: 0, levels: vec![level; self.levels] }
     }
 
     fn parent(&self) -> UnivMon {
@@ -53,7 +54,7 @@ impl Plan for UnivMonPlan {
 
 /// A change to a [`UnivMon`].
 #[derive(Clone, Debug)]
-pub struct UnivMonDelta(Change);
+pub struct UnivMonDelta(PlanId, Change);
 
 #[derive(Clone, Debug)]
 enum Change {
@@ -64,6 +65,7 @@ enum Change {
 /// The worker of a [`UnivMonPlan`]. As with a [`TopKWorker`], flush all workers twice.
 #[derive(Clone, Debug)]
 pub struct UnivMonWorker {
+    id: PlanId,
     total: u8,
     levels: Vec<TopKWorker<true>>,
 }
@@ -72,28 +74,28 @@ impl Worker for UnivMonWorker {
     type Delta = UnivMonDelta;
 
     #[inline]
-    fn insert(
+    fn count(
         &mut self,
         input: Input<'_>,
         threshold: Threshold,
         promote: &mut impl FnMut(UnivMonDelta),
     ) {
         if let Some(weight) = gather(&mut self.total, input.weight, threshold) {
-            promote(UnivMonDelta(Change::Total(weight)));
+            promote(UnivMonDelta(self.id, Change::Total(weight)));
         }
         for (at, level) in self.levels.iter_mut().enumerate().take(levels_reached(input.hash)) {
             // What a level withholds counts double in the level above, so it may hold half as much.
             let threshold = Threshold::new(threshold.get() >> at.min(7));
             level.insert(input, threshold, &mut |delta| {
-                promote(UnivMonDelta(Change::Level(at, delta)));
+                promote(UnivMonDelta(self.id, Change::Level(at, delta)));
             });
         }
     }
 
-    fn flush(&mut self, promote: &mut impl FnMut(UnivMonDelta)) {
-        promote(UnivMonDelta(Change::Total(std::mem::take(&mut self.total).into())));
+    fn release(&mut self, promote: &mut impl FnMut(UnivMonDelta)) {
+        promote(UnivMonDelta(self.id, Change::Total(std::mem::take(&mut self.total).into())));
         for (at, level) in self.levels.iter_mut().enumerate() {
-            level.flush(&mut |delta| promote(UnivMonDelta(Change::Level(at, delta))));
+            level.flush(&mut |delta| promote(UnivMonDelta(self.id, Change::Level(at, delta))));
         }
     }
 }
@@ -102,14 +104,14 @@ impl Aggregator for UnivMon {
     type Delta = UnivMonDelta;
 
     #[inline]
-    fn apply(&mut self, delta: UnivMonDelta) {
-        match delta.0 {
+    fn apply(&mut self, UnivMonDelta(plan, change): UnivMonDelta) -> Result<(), Error> {
+        self.levels[0].id().with(self.levels.len()).check(plan)?;
+        match change {
             Change::Total(weight) => self.total = self.total.saturating_add(weight),
             Change::Level(at, delta) => {
-                if let Some(level) = self.levels.get_mut(at) {
-                    level.apply(delta);
-                }
+                self.levels.get_mut(at).ok_or(Error::ForeignDelta)?.apply(delta)?
             }
         }
+        Ok(())
     }
 }

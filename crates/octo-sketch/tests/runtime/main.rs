@@ -171,17 +171,18 @@ enum Faulty {
     Insert,
     Flush,
     Apply,
+    Refuse,
 }
 
 impl Worker for Faulty {
     type Delta = ();
 
-    fn insert(&mut self, _: Input<'_>, _: Threshold, promote: &mut impl FnMut(())) {
+    fn count(&mut self, _: Input<'_>, _: Threshold, promote: &mut impl FnMut(())) {
         assert!(*self != Self::Insert, "broken Insert");
         promote(());
     }
 
-    fn flush(&mut self, _: &mut impl FnMut(())) {
+    fn release(&mut self, _: &mut impl FnMut(())) {
         assert!(*self != Self::Flush, "broken Flush");
     }
 }
@@ -189,8 +190,9 @@ impl Worker for Faulty {
 impl Aggregator for Faulty {
     type Delta = ();
 
-    fn apply(&mut self, (): ()) {
+    fn apply(&mut self, (): ()) -> Result<(), Error> {
         assert!(*self != Self::Apply, "broken Apply");
+        if *self == Self::Refuse { Err(Error::ForeignDelta) } else { Ok(()) }
     }
 }
 
@@ -236,4 +238,12 @@ fn a_panic_on_any_thread_is_an_error_from_then_on() {
             check(runtime.finish().map(drop));
         }
     }
+}
+
+#[test]
+fn a_delta_that_the_parent_refuses_is_an_error_from_then_on() {
+    let mut runtime = Runtime::start(Faulty::Refuse, &config(|_| {})).unwrap();
+    runtime.insert(&1, 1).unwrap();
+    assert_eq!(runtime.flush(), Err(Error::ForeignDelta));
+    assert_eq!(runtime.reader().read(|_| ()), Err(Error::ForeignDelta));
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use octo_sketch::{Aggregator, Config, Input, Plan, Routing, Runtime, Threshold, Worker};
+use octo_sketch::{Aggregator, Config, Error, Input, Plan, Routing, Runtime, Threshold, Worker};
 
 use crate::config;
 
@@ -25,22 +25,23 @@ impl Witness {
 impl Worker for Witness {
     type Delta = Self;
 
-    fn insert(&mut self, input: Input<'_>, _: Threshold, promote: &mut impl FnMut(Self)) {
+    fn count(&mut self, input: Input<'_>, _: Threshold, promote: &mut impl FnMut(Self)) {
         let mut delta = Self { routes: vec![(input.hash, self.index)], ..Self::default() };
         delta.note_thread();
         promote(delta);
     }
 
-    fn flush(&mut self, _: &mut impl FnMut(Self)) {}
+    fn release(&mut self, _: &mut impl FnMut(Self)) {}
 }
 
 impl Aggregator for Witness {
     type Delta = Self;
 
-    fn apply(&mut self, delta: Self) {
+    fn apply(&mut self, delta: Self) -> Result<(), Error> {
         self.routes.extend(delta.routes);
         self.threads.extend(delta.threads);
         self.note_thread();
+        Ok(())
     }
 }
 

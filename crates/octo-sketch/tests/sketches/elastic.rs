@@ -1,4 +1,4 @@
-use octo_sketch::{Aggregator, ElasticPlan, Plan, Threshold, Worker};
+use octo_sketch::{ElasticPlan, Plan};
 
 use crate::support::*;
 
@@ -30,15 +30,4 @@ fn geometry_and_bytes_are_checked() {
     let other = ElasticPlan::new(1, 9, 7).unwrap().parent();
     check_guards(&sketch, other, |sketch| sketch.insert(b"", u64::MAX));
     assert!(ElasticPlan::new(1, 0, 7).is_err());
-}
-
-#[test]
-fn a_delta_for_a_cell_that_the_parent_lacks_is_dropped() {
-    let [narrow, wide] = [1, 1 << 20].map(|cells| ElasticPlan::new(1, cells, 7).unwrap());
-    let (mut worker, mut parent) = (wide.worker(0), narrow.parent());
-    // Seven keys fill the heavy bucket, so the eighth is light.
-    for key in 0..8 {
-        worker.insert(wide.prepare(&[key], 1), Threshold::MIN, &mut |delta| parent.apply(delta));
-    }
-    assert_eq!([6, 7].map(|key| parent.estimate(&[key])), [1, 0]);
 }

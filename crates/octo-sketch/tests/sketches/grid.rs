@@ -30,7 +30,7 @@ fn weighted_ids(skew: f64) -> (Vec<(usize, u64)>, Vec<i64>) {
 /// Deals `items` to three workers, under a threshold that keeps changing.
 fn with_changing_threshold<P: Plan<Item = [u8]>>(plan: &P, items: &[(usize, u64)]) -> P::Parent {
     let (mut parent, mut workers) = (plan.parent(), [0, 1, 2].map(|index| plan.worker(index)));
-    let apply = &mut |delta| parent.apply(delta);
+    let apply = &mut |delta| parent.apply(delta).unwrap();
     for (at, &(id, weight)) in items.iter().enumerate() {
         let threshold = Threshold::new(127 - (at / 100 % 127) as u8);
         workers[at % 3].insert(plan.prepare(&key(id), weight), threshold, apply);

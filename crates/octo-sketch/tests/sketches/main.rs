@@ -7,5 +7,6 @@ mod encodings;
 mod grid;
 mod hyperloglog;
 mod misra_gries;
+mod plans;
 mod support;
 mod univmon;

@@ -30,7 +30,7 @@ pub(crate) fn exact(stream: &[Vec<u8>]) -> BTreeMap<&[u8], u64> {
 /// Deals the items to three workers in turn, with a flush in the middle and one at the end.
 pub(crate) fn through_workers<P: Plan>(plan: &P, items: &[impl Borrow<P::Item>]) -> P::Parent {
     let mut parent = plan.parent();
-    let mut promote = |delta| parent.apply(delta);
+    let mut promote = |delta| parent.apply(delta).unwrap();
     let mut workers = [0, 1, 2].map(|index| plan.worker(index));
     for half in items.chunks(items.len().div_ceil(2)) {
         for (at, item) in half.iter().enumerate() {
