@@ -17,7 +17,7 @@ const CACHE_BYTES: usize = 4 << 20;
 
 /// The offset from which redb's locking protocol counts its lock bytes.
 const LOCK_BASE: u64 = 1 << 62;
-/// By holding this byte a live redb writer vouches for a file that is not closed.
+/// A live redb writer holds this byte to tell readers that the open file is consistent.
 const CONSISTENT_BYTE: Bound<u64> = Bound::Included(LOCK_BASE + 4);
 /// Held by the one store that may write. It is the last of the bytes that redb leaves to backends.
 const OWNER_BYTE: Bound<u64> = Bound::Included(LOCK_BASE + 1023);
@@ -37,9 +37,8 @@ fn builder() -> Builder {
     builder
 }
 
-/// Takes the right to write `file`, until the result is closed or dropped.
-pub(crate) fn claim(file: File) -> Result<FileBackend, Fault> {
-    let backend = FileBackend::new(file);
+/// Takes the lock that one writer of a file holds, until the result is closed or dropped.
+pub(crate) fn lock_for_writing(backend: FileBackend) -> Result<FileBackend, Fault> {
     let is_ours = backend.try_lock_range(OWNER_BYTE, OWNER_BYTE).map_err(redb::Error::from)?;
     is_ours.then_some(backend).ok_or(Fault::InUse)
 }
@@ -59,7 +58,7 @@ pub(crate) fn if_closed(path: &Path) -> Result<Option<ReadOnlyDatabase>, Fault> 
 
 /// Opens for reading, whatever became of the last writer.
 pub(crate) fn read_only(backend: impl StorageBackend) -> Result<ReadOnlyDatabase, Fault> {
-    guarded(|| Ok(builder().open_read_only_with_backend(Vouched(backend))?))
+    guarded(|| Ok(builder().open_read_only_with_backend(AsRecovered(backend))?))
 }
 
 /// The format of a file that redb refused as corrupt only because it does not know that format.
@@ -88,14 +87,14 @@ pub(crate) fn newer_format(path: &Path, refusal: &Fault) -> Option<Fault> {
 /// commit here has two phases, so the header names a whole one at all times. Repairing the file
 /// instead would take the writer's lock, and make a writer that starts just then fail.
 #[derive(Debug)]
-struct Vouched<B>(B);
+struct AsRecovered<B>(B);
 
 pub(crate) type Outcome<T> = Result<T, BackendError>;
 
-impl<B: StorageBackend> StorageBackend for Vouched<B> {
+impl<B: StorageBackend> StorageBackend for AsRecovered<B> {
     fn query_lock_range(&self, start: Bound<u64>, end: Bound<u64>) -> Outcome<bool> {
-        let vouched = (start, end) == (CONSISTENT_BYTE, CONSISTENT_BYTE);
-        Ok(vouched || self.0.query_lock_range(start, end)?)
+        let is_consistent_byte = (start, end) == (CONSISTENT_BYTE, CONSISTENT_BYTE);
+        Ok(is_consistent_byte || self.0.query_lock_range(start, end)?)
     }
 
     fn len(&self) -> Outcome<u64> {

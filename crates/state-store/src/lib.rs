@@ -3,6 +3,7 @@
 mod backend;
 mod compaction;
 mod error;
+mod file;
 mod layer;
 mod manifest;
 mod page;

@@ -9,7 +9,7 @@ use crate::page::{PageRef, checksum};
 pub(crate) const PAGES: TableDefinition<u64, &[u8]> = TableDefinition::new("pages");
 pub(crate) const MANIFEST: TableDefinition<(), &[u8]> = TableDefinition::new("manifest");
 /// The page that holds a checksum of the manifest. A damaged pointer in redb can lead to an intact
-/// manifest of an earlier commit, which only a witness in another table exposes.
+/// manifest of an earlier commit, which only a checksum in another table exposes.
 pub(crate) const SEAL_ID: u64 = 0;
 
 pub(crate) type Page = OwnedAccessGuard<&'static [u8]>;

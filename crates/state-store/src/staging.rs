@@ -2,11 +2,12 @@
 
 use std::mem;
 use std::ops::Range;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use redb::backends::FileBackend;
 use redb::{Database, WriteTransaction};
+use sessionize_core::parallel::lock;
 
 use crate::backend;
 use crate::error::{Fault, guarded};
@@ -17,16 +18,11 @@ use crate::snapshot::{MANIFEST, PAGES, SEAL_ID, Snapshot, seal};
 /// A writer that finds more than this queued waits for the disk.
 const QUEUE_BYTES: usize = 2 << 20;
 
-/// Nothing panics while it holds one of this crate's locks, so none is left half changed.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 /// How far the store has gone toward writing its file.
 pub(crate) enum Access {
     ReadOnly,
     /// Opening and closing redb for writing takes five syncs, so it waits for the first page.
-    Claimed(FileBackend),
+    Locked(FileBackend),
     Open(Database),
 }
 
@@ -47,7 +43,7 @@ impl Sink {
 
     fn database(&mut self) -> Result<&Database, Fault> {
         self.access = match mem::replace(&mut self.access, Access::ReadOnly) {
-            Access::Claimed(file) => Access::Open(backend::writable(file)?),
+            Access::Locked(file) => Access::Open(backend::writable(file)?),
             other => other,
         };
         match &self.access {
@@ -98,6 +94,15 @@ impl Staging {
     /// Why nothing more can be written, if so. It waits for a write that is failing just now.
     pub(crate) fn failure(&self) -> Option<Fault> {
         lock(&self.sink).failure.clone()
+    }
+
+    /// Fails unless the store holds its file's write lock.
+    pub(crate) fn check_writable(&self) -> Result<(), Fault> {
+        let sink = lock(&self.sink);
+        match sink.access {
+            Access::ReadOnly => Err(sink.failure.clone().unwrap_or(Fault::ReadOnly)),
+            Access::Locked(_) | Access::Open(_) => Ok(()),
+        }
     }
 
     /// Queues a page, and drains the queue unless another thread is doing so.

@@ -4,21 +4,22 @@ use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
-use std::{fmt, io, mem};
+use std::{fmt, mem};
 
 use redb::backends::FileBackend;
 use redb::{Database, ReadableDatabase, StorageBackend};
-use sessionize_core::state::{Space, StateError, StateReader, StateStore, StateWriter};
+use sessionize_core::parallel::lock;
+use sessionize_core::state::{Claims, Space, StateError, StateReader, StateStore, StateWriter};
 
-use crate::backend;
 use crate::compaction::compact;
 use crate::error::{DiskError, Fault, guarded};
 use crate::layer::{Layer, Run, stack};
 use crate::manifest::Manifest;
 use crate::reader::Merge;
 use crate::snapshot::Snapshot;
-use crate::staging::{Access, Staging, lock};
+use crate::staging::{Access, Staging};
 use crate::writer::RunWriter;
+use crate::{backend, file};
 
 #[cfg(test)]
 mod faults;
@@ -38,6 +39,7 @@ struct Parts {
     snapshot: Snapshot,
     manifest: Manifest,
     finished: Mutex<BTreeMap<Space, Vec<Run>>>,
+    claims: Claims,
     staging: Staging,
 }
 
@@ -50,10 +52,12 @@ impl DiskStore {
         let path = path.as_ref();
         Self::named(path, || {
             let file = File::create_new(path)?;
-            let created = backend::claim(file).and_then(Parts::create).and_then(|parts| {
-                sync_directory_of(path)?;
-                Ok(parts)
-            });
+            let created = backend::lock_for_writing(FileBackend::new(file))
+                .and_then(Parts::create)
+                .and_then(|parts| {
+                    file::sync_directory_of(path)?;
+                    Ok(parts)
+                });
             // A half-made file would read as damaged. The first error is the one to report.
             created.inspect_err(|_| drop(fs::remove_file(path)))
         })
@@ -63,9 +67,9 @@ impl DiskStore {
     pub fn open(path: impl AsRef<Path>) -> Result<Self, DiskError> {
         let path = path.as_ref();
         Self::named(path, || {
-            let file = backend::claim(File::options().read(true).write(true).open(path)?)?;
+            let file = file::open_for_writing(path)?;
             match backend::if_closed(path)? {
-                Some(database) => Parts::load(&database, Access::Claimed(file)),
+                Some(database) => Parts::load(&database, Access::Locked(file)),
                 None => Parts::recover(backend::writable(file)?),
             }
         })
@@ -85,13 +89,38 @@ impl DiskStore {
 
     /// Durably renames the open store's file within its directory. Later errors give the new name.
     ///
-    /// It replaces any file at `to`, even one that another handle has open: what that handle
-    /// commits from then on is lost.
+    /// It replaces a file at `to`, unless a handle in any process has that open for writing, which
+    /// is [`DiskError::InUse`]. If the handle is yours, use [`replace_with`](Self::replace_with).
+    /// Read-only handles are no obstacle, and go on reading the replaced file.
     pub fn rename(&mut self, to: impl AsRef<Path>) -> Result<(), DiskError> {
         let to = to.as_ref();
-        fs::rename(&self.path, to).map_err(|error| Fault::from(error).at(&self.path))?;
-        self.path = to.to_owned();
-        sync_directory_of(to).map_err(|error| Fault::from(error).at(to))
+        self.check_writable()?;
+        if to != self.path {
+            file::rename_unless_in_use(&self.path, to)?;
+            self.path = to.to_owned();
+        }
+        self.sync_directory()
+    }
+
+    /// Durably renames the file of `new` over this store's file, and goes on as `new`. No other
+    /// writer can come in between, and read-only handles go on reading the replaced file.
+    ///
+    /// Both stores must be open for writing, in one directory. If the file cannot be renamed, this
+    /// store stays as it was.
+    pub fn replace_with(&mut self, mut new: Self) -> Result<(), DiskError> {
+        self.check_writable()?;
+        new.check_writable()?;
+        fs::rename(&new.path, &self.path).map_err(|error| Fault::from(error).at(&new.path))?;
+        mem::swap(&mut self.parts, &mut new.parts);
+        self.sync_directory()
+    }
+
+    fn check_writable(&self) -> Result<(), DiskError> {
+        self.parts().staging.check_writable().map_err(|fault| fault.at(&self.path))
+    }
+
+    fn sync_directory(&self) -> Result<(), DiskError> {
+        file::sync_directory_of(&self.path).map_err(|error| Fault::from(error).at(&self.path))
     }
 
     fn named(path: &Path, open: impl FnOnce() -> Result<Parts, Fault>) -> Result<Self, DiskError> {
@@ -119,14 +148,9 @@ impl DiskStore {
     }
 }
 
-fn sync_directory_of(path: &Path) -> io::Result<()> {
-    let directory = path.parent().filter(|parent| !parent.as_os_str().is_empty());
-    File::open(directory.unwrap_or(Path::new(".")))?.sync_all()
-}
-
 impl Parts {
     fn new(snapshot: Snapshot, manifest: Manifest, staging: Staging) -> Self {
-        Self { snapshot, manifest, finished: Mutex::default(), staging }
+        Self { snapshot, manifest, finished: Mutex::default(), claims: Claims::default(), staging }
     }
 
     fn create(storage: impl StorageBackend) -> Result<Self, Fault> {
@@ -156,6 +180,7 @@ impl Parts {
     }
 
     fn commit(&mut self) -> Result<(), Fault> {
+        self.claims = Claims::default();
         let finished = mem::take(&mut *lock(&self.finished));
         if finished.is_empty() {
             return self.rollback();
@@ -187,6 +212,7 @@ impl Parts {
     }
 
     fn rollback(&mut self) -> Result<(), Fault> {
+        self.claims = Claims::default();
         lock(&self.finished).clear();
         self.staging.discard(&self.manifest)
     }
@@ -216,7 +242,8 @@ impl StateStore for DiskStore {
     fn reader(&self, space: Space) -> Result<impl StateReader, StateError> {
         let Parts { snapshot, manifest, .. } = self.parts();
         let layers = manifest.spaces.get(&space).map_or(&[][..], Vec::as_slice);
-        Ok(Reader { store: self, merge: self.report(Merge::new(snapshot, layers))? })
+        let merge = self.report(Merge::new(snapshot, layers))?;
+        Ok(Reader { store: self, layers, merge, last_get: Vec::new(), has_moved: false })
     }
 
     fn writer(&self, space: Space) -> impl StateWriter {
@@ -232,14 +259,37 @@ impl StateStore for DiskStore {
         let result = self.parts.as_mut().map_or(Ok(()), Parts::rollback);
         self.report(result)
     }
+
+    fn claims(&self) -> Option<&Claims> {
+        Some(&self.parts().claims)
+    }
 }
 
 struct Reader<'a> {
     store: &'a DiskStore,
+    layers: &'a [Arc<Layer>],
     merge: Merge<'a>,
+    /// The key of the last `get`, and whether a `seek` or an `advance` has come since.
+    last_get: Vec<u8>,
+    has_moved: bool,
 }
 
 impl Reader<'_> {
+    #[inline]
+    fn may_have_passed(&self, key: &[u8]) -> bool {
+        if self.has_moved {
+            self.entry().is_none_or(|(at, _)| key < at)
+        } else {
+            key < &self.last_get[..]
+        }
+    }
+
+    #[cold]
+    fn start_over(&mut self) -> Result<(), StateError> {
+        self.merge = self.store.report(Merge::new(&self.store.parts().snapshot, self.layers))?;
+        Ok(())
+    }
+
     fn skip_tombstones(&mut self) -> Result<(), StateError> {
         while let Some((_, None)) = self.merge.entry() {
             self.store.report(self.merge.advance())?;
@@ -250,6 +300,7 @@ impl Reader<'_> {
 
 impl StateReader for Reader<'_> {
     fn seek(&mut self, key: &[u8]) -> Result<(), StateError> {
+        self.has_moved = true;
         self.store.report(self.merge.seek(key))?;
         self.skip_tombstones()
     }
@@ -260,8 +311,19 @@ impl StateReader for Reader<'_> {
     }
 
     fn advance(&mut self) -> Result<(), StateError> {
+        self.has_moved = true;
         self.store.report(self.merge.advance())?;
         self.skip_tombstones()
+    }
+
+    fn get(&mut self, key: &[u8]) -> Result<Option<&[u8]>, StateError> {
+        if self.may_have_passed(key) {
+            self.start_over()?;
+        }
+        self.seek(key)?;
+        key.clone_into(&mut self.last_get);
+        self.has_moved = false;
+        Ok(self.entry().and_then(|(found, value)| (found == key).then_some(value)))
     }
 }
 

@@ -6,9 +6,9 @@ use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 
 use redb::StorageBackend;
+use sessionize_core::parallel::lock;
 
 use crate::backend::Outcome;
-use crate::staging::lock;
 use crate::written::Written;
 
 const BYTES_BETWEEN_SYNCS: usize = 8 << 20;

@@ -89,6 +89,24 @@ fn check_walk(store: &impl StateStore, space: Space, model: &Model, random: &mut
     }
 }
 
+/// Gets keys in any order, between seeks and steps.
+fn check_gets(store: &impl StateStore, space: Space, model: &Model, random: &mut Random) {
+    let mut reader = store.reader(space).unwrap();
+    for _ in 0..20 {
+        let target = key(random.random_range(0..1100));
+        for _ in 0..2 {
+            assert!(reader.get(&target).unwrap() == model.get(&target).map(Vec::as_slice));
+            let next = model.range(target.clone()..).next();
+            assert_eq!(reader.entry().map(|(key, _)| key), next.map(|(key, _)| &key[..]));
+            match random.random_range(0..4) {
+                0 => reader.advance().unwrap(),
+                1 => reader.seek(&key(random.random_range(0..1100))).unwrap(),
+                _ => {}
+            }
+        }
+    }
+}
+
 fn write_randomly(store: &impl StateStore, models: &mut [Model; 2], random: &mut Random) {
     let space = random.random_range(0..2u8);
     let (start, finishes) = (random.random_range(0..1000), random.random_bool(0.8));
@@ -138,6 +156,7 @@ fn random_batches_match_a_map<S: Subject>(mut store: S, directory: &TempDir) {
         for (space, model) in (0..).map(Space).zip(&committed) {
             assert!(scan(&store, space) == *model, "round {round}");
             check_walk(&store, space, model, &mut random);
+            check_gets(&store, space, model, &mut random);
         }
     }
 }

@@ -75,6 +75,53 @@ fn a_store_goes_on_after_its_file_is_renamed() {
     assert!(holds(&DiskStore::open(&path).unwrap(), 1, 1));
 }
 
+/// A store beside the one of [`new_store`], in which key 1 has revision 2.
+fn newer_store(directory: &TempDir) -> DiskStore {
+    let mut store = DiskStore::create(directory.path().join("newer")).unwrap();
+    put(&mut store, [1], 2).unwrap();
+    store
+}
+
+#[test]
+fn a_rename_replaces_no_store_that_is_open_for_writing() {
+    let (directory, path, mut old) = new_store();
+    let mut new = newer_store(&directory);
+    assert!(matches!(new.rename(&path), Err(DiskError::InUse { path: used, .. }) if used == path));
+    put(&mut old, [1], 1).unwrap();
+    drop(old);
+    let has_not_written = DiskStore::open(&path).unwrap();
+    assert!(matches!(new.rename(&path), Err(DiskError::InUse { .. })));
+    drop(has_not_written);
+
+    let status = DiskStore::open_read_only(&path).unwrap();
+    new.rename(&path).unwrap();
+    new.rename(&path).unwrap();
+    assert!(holds(&status, 1, 1) && holds(&DiskStore::open_read_only(&path).unwrap(), 1, 2));
+}
+
+#[test]
+fn a_writer_replaces_its_own_store_beside_a_reader() {
+    let (directory, path, mut store) = new_store();
+    put(&mut store, [1], 1).unwrap();
+    let status = DiskStore::open_read_only(&path).unwrap();
+    store.replace_with(newer_store(&directory)).unwrap();
+    assert!(matches!(DiskStore::open(&path), Err(DiskError::InUse { .. })));
+    put(&mut store, [2], 3).unwrap();
+    drop(store);
+    let store = DiskStore::open(&path).unwrap();
+    assert!(holds(&status, 1, 1) && holds(&store, 1, 2) && holds(&store, 2, 3));
+}
+
+#[test]
+fn a_read_only_handle_moves_and_replaces_nothing() {
+    let (directory, path, _writer) = new_store();
+    let mut status = DiskStore::open_read_only(&path).unwrap();
+    let moved = status.rename(directory.path().join("moved"));
+    for refused in [moved, status.replace_with(newer_store(&directory))] {
+        assert!(matches!(refused, Err(DiskError::ReadOnly { .. })));
+    }
+}
+
 #[test]
 fn one_handle_writes_at_a_time() {
     let (_directory, path, store) = new_store();

@@ -1,6 +1,7 @@
 //! What a window keeps of its events.
 
 use sessionize_core::codec::{Codec, DecodeError, Decoder};
+use sessionize_core::state::StateError;
 
 /// A summary of events. The default value is the summary of none.
 ///
@@ -94,4 +95,13 @@ impl Codec for Count {
     fn decode(&mut self, input: &mut Decoder<'_>) -> Result<(), DecodeError> {
         self.0.decode(input)
     }
+}
+
+/// Decodes into `value`, with a failure in the caller's error type.
+pub(crate) fn decode<E: From<StateError>>(value: &mut impl Codec, encoded: &[u8]) -> Result<(), E> {
+    value.decode(&mut Decoder::new(encoded)).map_err(undecodable)
+}
+
+pub(crate) fn undecodable<E: From<StateError>>(error: DecodeError) -> E {
+    StateError::from(error).into()
 }

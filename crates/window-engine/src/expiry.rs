@@ -30,7 +30,7 @@ pub struct Expired {
 /// Entries must come ordered by group, as [`key::push_group`] orders them, and then by window,
 /// `None` first. That is the order in which batches report changes. It holds up to two keys for
 /// each entry until it is finished; dropping it unfinished leaves the store as it was.
-pub struct ExpiryBatch<R, W>(TimelineBatch<R, W>);
+pub struct ExpiryBatch<'s, R, W>(TimelineBatch<'s, R, W>);
 
 impl ExpiryIndex {
     /// An index that has `space` to itself.
@@ -39,12 +39,15 @@ impl ExpiryIndex {
     }
 
     /// Starts a batch, which sees the store's last commit. Several may run at once or go into one
-    /// commit, as long as no two have an entry in common.
+    /// commit, each with its own range of entries. One that shares an entry with an earlier one
+    /// fails to finish, with a [`StateError::Conflict`].
     pub fn batch<'s, S: StateStore>(
         &self,
         store: &'s S,
-    ) -> Result<ExpiryBatch<impl StateReader + use<'s, S>, impl StateWriter + use<'s, S>>, StateError>
-    {
+    ) -> Result<
+        ExpiryBatch<'s, impl StateReader + use<'s, S>, impl StateWriter + use<'s, S>>,
+        StateError,
+    > {
         self.0.batch(store).map(ExpiryBatch)
     }
 
@@ -68,9 +71,10 @@ impl ExpiryIndex {
     /// Drops and returns up to `limit` entries that are due at or before `threshold`, oldest first.
     ///
     /// It sees the last commit, so commit any batch before calling it, and commit again before
-    /// calling it for more. The entries are dropped before they are returned: a deadline that the
-    /// caller then [sets](ExpiryBatch::set) for one of them stands, and reaping can go into the
-    /// same commit.
+    /// calling it for more: an entry with uncommitted changes is a [`StateError::Conflict`].
+    ///
+    /// The entries are dropped before they are returned: a deadline that the caller then
+    /// [sets](ExpiryBatch::set) for one of them stands, and reaping can go into the same commit.
     pub fn expire(
         &self,
         store: &impl StateStore,
@@ -87,7 +91,7 @@ impl ExpiryIndex {
     }
 }
 
-impl<R: StateReader, W: StateWriter> ExpiryBatch<R, W> {
+impl<R: StateReader, W: StateWriter> ExpiryBatch<'_, R, W> {
     /// Sets a deadline, in place of any that the window or group had.
     pub fn set(
         &mut self,
@@ -95,11 +99,11 @@ impl<R: StateReader, W: StateWriter> ExpiryBatch<R, W> {
         window: Option<Timestamp>,
         due: Timestamp,
     ) -> Result<(), StateError> {
-        self.0.move_to(group, window).map(|_| self.0.assign(Some(due)))
+        self.0.move_to(group, window).and_then(|_| self.0.assign(Some(due)))
     }
 
-    /// Sets a deadline, unless the window or group has one that is no later. One that
-    /// [`expire`](ExpiryIndex::expire) has dropped still counts until that is committed.
+    /// Sets a deadline, unless the window or group has one that is no later. If an uncommitted
+    /// [`expire`](ExpiryIndex::expire) has dropped that one, the batch fails to finish.
     pub fn bring_forward(
         &mut self,
         group: &[u8],
@@ -107,14 +111,15 @@ impl<R: StateReader, W: StateWriter> ExpiryBatch<R, W> {
         due: Timestamp,
     ) -> Result<(), StateError> {
         if self.0.move_to(group, window)?.is_none_or(|set| due < set) {
-            self.0.assign(Some(due));
+            self.0.assign(Some(due))
+        } else {
+            self.0.keep()
         }
-        Ok(())
     }
 
     /// Removes a deadline, if there is one.
     pub fn clear(&mut self, group: &[u8], window: Option<Timestamp>) -> Result<(), StateError> {
-        self.0.move_to(group, window).map(|_| self.0.assign(None))
+        self.0.move_to(group, window).and_then(|_| self.0.assign(None))
     }
 
     /// Hands the writes to the store for its next commit.

@@ -1,4 +1,4 @@
-//! What giving up state has cost a consumer that lags, and saved the store.
+//! How much state a call freed, and which revisions it belonged to.
 
 /// The windows whose accumulators one call freed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

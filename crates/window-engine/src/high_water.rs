@@ -15,7 +15,7 @@ pub struct HighWaterMarks(Timeline);
 ///
 /// Groups must come as [`key::push_group`] orders them. It holds up to two keys
 /// for each raised mark until it is finished; dropping it unfinished leaves the store as it was.
-pub struct HighWaterBatch<R, W>(TimelineBatch<R, W>);
+pub struct HighWaterBatch<'s, R, W>(TimelineBatch<'s, R, W>);
 
 impl HighWaterMarks {
     /// Marks that have `space` to themselves.
@@ -24,12 +24,13 @@ impl HighWaterMarks {
     }
 
     /// Starts a batch, which sees the store's last commit. Several may run at once or go into one
-    /// commit, as long as no two have a group in common.
+    /// commit, each with its own range of groups. One that raises a group that an earlier one
+    /// raised fails to finish, with a [`StateError::Conflict`].
     pub fn batch<'s, S: StateStore>(
         &self,
         store: &'s S,
     ) -> Result<
-        HighWaterBatch<impl StateReader + use<'s, S>, impl StateWriter + use<'s, S>>,
+        HighWaterBatch<'s, impl StateReader + use<'s, S>, impl StateWriter + use<'s, S>>,
         StateError,
     > {
         self.0.batch(store).map(HighWaterBatch)
@@ -45,7 +46,8 @@ impl HighWaterMarks {
     }
 
     /// Drops up to `limit` marks that are strictly below `threshold`, oldest first, and returns their
-    /// groups. It sees the last commit, so commit any batch or earlier sweep before calling it.
+    /// groups. It sees the last commit, so commit any batch or earlier sweep before calling it:
+    /// a mark with uncommitted changes is a [`StateError::Conflict`].
     pub fn sweep(
         &self,
         store: &impl StateStore,
@@ -57,19 +59,20 @@ impl HighWaterMarks {
     }
 }
 
-impl<R: StateReader, W: StateWriter> HighWaterBatch<R, W> {
+impl<R: StateReader, W: StateWriter> HighWaterBatch<'_, R, W> {
     /// The group's mark, if it has one.
     pub fn get(&mut self, group: &[u8]) -> Result<Option<Timestamp>, StateError> {
         self.0.move_to(group, None)
     }
 
-    /// Raises the group's mark to `time` unless it is there or higher, and returns the mark. One
-    /// that a [`sweep`](HighWaterMarks::sweep) has dropped still counts until that is committed.
+    /// Raises the group's mark to `time` unless it is there or higher, and returns the mark. If an
+    /// uncommitted [`sweep`](HighWaterMarks::sweep) has dropped a mark that was high enough, the
+    /// batch fails to finish.
     pub fn raise(&mut self, group: &[u8], time: Timestamp) -> Result<Timestamp, StateError> {
-        Ok(self.get(group)?.filter(|mark| *mark >= time).unwrap_or_else(|| {
-            self.0.assign(Some(time));
-            time
-        }))
+        match self.get(group)? {
+            Some(mark) if mark >= time => self.0.keep().map(|()| mark),
+            _ => self.0.assign(Some(time)).map(|()| time),
+        }
     }
 
     /// Hands the writes to the store for its next commit.

@@ -1,11 +1,11 @@
 #![doc = include_str!("../README.md")]
 
 mod accumulator;
-mod decode;
 mod expiry;
 mod freed;
 mod high_water;
 mod session;
+mod space;
 mod timeline;
 mod tumbling;
 

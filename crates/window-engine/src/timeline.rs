@@ -12,11 +12,18 @@ use std::ops::Range;
 
 use sessionize_core::codec::{self, Decoder};
 use sessionize_core::key;
-use sessionize_core::state::{Space, StateError, StateReader, StateStore, StateWriter};
+use sessionize_core::state::{
+    Claims, KeySet, Space, StateError, StateReader, StateStore, StateWriter,
+};
 use sessionize_core::time::Timestamp;
+
+use crate::space::{claim, streamed_keys};
 
 const BY_SLOT: u8 = 0;
 const BY_TIME: u8 = 1;
+/// A drain claims its slots under this prefix, which no record has. A batch may then set a drained
+/// slot in the same commit, but not rely on the slot's committed instant.
+const DRAINED: u8 = 2;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Timeline(pub Space);
@@ -26,10 +33,14 @@ impl Timeline {
         self,
         store: &'s S,
     ) -> Result<
-        TimelineBatch<impl StateReader + use<'s, S>, impl StateWriter + use<'s, S>>,
+        TimelineBatch<'s, impl StateReader + use<'s, S>, impl StateWriter + use<'s, S>>,
         StateError,
     > {
         Ok(TimelineBatch {
+            space: self.0,
+            claims: store.claims(),
+            changed: streamed_keys(),
+            must_not_be_drained: streamed_keys(),
             reader: store.reader(self.0)?,
             writer: store.writer(self.0),
             key: Vec::new(),
@@ -83,23 +94,31 @@ impl Timeline {
         slots.sort_unstable();
         slots.dedup();
         let (mut writer, mut key) = (store.writer(self.0), vec![BY_SLOT]);
+        let (mut read, mut drained) = (KeySet::exact(), KeySet::exact());
         for slot in slots {
             key.truncate(1);
             key.extend_from_slice(slot);
             writer.delete(&key)?;
+            read.push(&key)?;
+            push_drained(&mut drained, &mut key)?;
         }
         for (time, slot) in &due {
             key.clear();
             push_time_key(&mut key, *time, slot);
             writer.delete(&key)?;
         }
+        claim(store.claims(), self.0, &[read], drained)?;
         writer.finish()?;
         Ok(due)
     }
 }
 
 /// Visits slots in ascending order, each any number of times in a row.
-pub(crate) struct TimelineBatch<R, W> {
+pub(crate) struct TimelineBatch<'s, R, W> {
+    space: Space,
+    claims: Option<&'s Claims>,
+    changed: KeySet,
+    must_not_be_drained: KeySet,
     reader: R,
     writer: W,
     /// The current slot's key, its committed instant, and what it was set to, if it was.
@@ -112,7 +131,7 @@ pub(crate) struct TimelineBatch<R, W> {
     buffer: Vec<u8>,
 }
 
-impl<R: StateReader, W: StateWriter> TimelineBatch<R, W> {
+impl<R: StateReader, W: StateWriter> TimelineBatch<'_, R, W> {
     /// Makes a slot the current one, and returns its instant.
     pub(crate) fn move_to(
         &mut self,
@@ -138,8 +157,17 @@ impl<R: StateReader, W: StateWriter> TimelineBatch<R, W> {
     }
 
     /// Sets or clears the current slot's instant.
-    pub(crate) fn assign(&mut self, time: Option<Timestamp>) {
+    pub(crate) fn assign(&mut self, time: Option<Timestamp>) -> Result<(), StateError> {
         self.assigned = Some(time);
+        self.changed.push(&self.key)
+    }
+
+    /// Leaves the current slot's instant as it is, where the caller would otherwise have set it.
+    pub(crate) fn keep(&mut self) -> Result<(), StateError> {
+        if self.assigned.is_none() {
+            push_drained(&mut self.must_not_be_drained, &mut self.key)?;
+        }
+        self.changed.push(&self.key)
     }
 
     pub(crate) fn finish(mut self) -> Result<(), StateError> {
@@ -149,6 +177,7 @@ impl<R: StateReader, W: StateWriter> TimelineBatch<R, W> {
         for (range, put) in &self.time_edits {
             if *put { self.writer.put(key(range), &[]) } else { self.writer.delete(key(range)) }?;
         }
+        claim(self.claims, self.space, &[self.must_not_be_drained], self.changed)?;
         self.writer.finish()
     }
 
@@ -178,6 +207,14 @@ impl<R: StateReader, W: StateWriter> TimelineBatch<R, W> {
         push_time_key(&mut self.time_keys, time, &self.key[1..]);
         self.time_edits.push((start..self.time_keys.len(), put));
     }
+}
+
+/// Adds the key under which a drain claims the slot whose record has `slot_key`.
+fn push_drained(keys: &mut KeySet, slot_key: &mut [u8]) -> Result<(), StateError> {
+    slot_key[0] = DRAINED;
+    let pushed = keys.push(slot_key);
+    slot_key[0] = BY_SLOT;
+    pushed
 }
 
 fn push_time_key(key: &mut Vec<u8>, time: Timestamp, slot: &[u8]) {

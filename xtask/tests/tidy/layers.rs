@@ -12,11 +12,15 @@ const LIGHT: [&str; 7] =
 /// What else a library cannot do its job without.
 const ESSENTIAL: [(&str, &str); 4] = [
     ("access-log", "jiff"),
+<<<<<<< HEAD
     (
         "log-source",
         "access-log bincode bzip2 encoding_rs_io flate2 rustix serde tempfile tracing walkdir zstd",
     ),
     ("state-store", "lz4_flex redb"),
+=======
+    ("state-store", "lz4_flex redb rustix"),
+>>>>>>> 401c1d0 (Refuse calls that would lose or hide state)
     ("table-sink", "arrow-array arrow-schema arrow-select async-trait serde serde_json tokio"),
 ];
 

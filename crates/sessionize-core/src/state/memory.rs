@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Bound;
 use std::sync::{Mutex, PoisonError};
 
-use super::{Space, StateError, StateReader, StateStore, StateWriter};
+use super::{Claims, Space, StateError, StateReader, StateStore, StateWriter};
 
 type Entries = BTreeMap<Vec<u8>, Vec<u8>>;
 type Writes = Vec<(Vec<u8>, Option<Vec<u8>>)>;
@@ -14,6 +14,7 @@ type Writes = Vec<(Vec<u8>, Option<Vec<u8>>)>;
 pub struct MemoryStore {
     spaces: BTreeMap<Space, Entries>,
     staged: Mutex<Vec<(Space, Writes)>>,
+    claims: Claims,
 }
 
 impl MemoryStore {
@@ -23,13 +24,14 @@ impl MemoryStore {
     }
 
     fn take_staged(&mut self) -> Vec<(Space, Writes)> {
+        self.claims = Claims::default();
         std::mem::take(self.staged.get_mut().unwrap_or_else(PoisonError::into_inner))
     }
 }
 
 impl StateStore for MemoryStore {
     fn reader(&self, space: Space) -> Result<impl StateReader, StateError> {
-        Ok(Reader { entries: self.spaces.get(&space), at: None })
+        Ok(Reader { entries: self.spaces.get(&space), at: None, has_ended: false })
     }
 
     fn writer(&self, space: Space) -> impl StateWriter {
@@ -53,12 +55,16 @@ impl StateStore for MemoryStore {
         self.take_staged();
         Ok(())
     }
+
+    fn claims(&self) -> Option<&Claims> {
+        Some(&self.claims)
+    }
 }
 
 struct Reader<'a> {
-    /// `None` once the cursor has passed the last entry.
     entries: Option<&'a Entries>,
     at: Option<(&'a [u8], &'a [u8])>,
+    has_ended: bool,
 }
 
 impl Reader<'_> {
@@ -66,15 +72,13 @@ impl Reader<'_> {
         let next =
             self.entries.and_then(|all| all.range::<[u8], _>((from, Bound::Unbounded)).next());
         self.at = next.map(|(key, value)| (&key[..], &value[..]));
-        if self.at.is_none() {
-            self.entries = None;
-        }
+        self.has_ended = self.at.is_none();
     }
 }
 
 impl StateReader for Reader<'_> {
     fn seek(&mut self, key: &[u8]) -> Result<(), StateError> {
-        if self.at.is_none_or(|(at, _)| at < key) {
+        if !self.has_ended && self.at.is_none_or(|(at, _)| at < key) {
             self.move_to(Bound::Included(key));
         }
         Ok(())
@@ -89,6 +93,11 @@ impl StateReader for Reader<'_> {
             self.move_to(Bound::Excluded(key));
         }
         Ok(())
+    }
+
+    fn get(&mut self, key: &[u8]) -> Result<Option<&[u8]>, StateError> {
+        self.move_to(Bound::Included(key));
+        Ok(self.at.and_then(|(found, value)| (found == key).then_some(value)))
     }
 }
 

@@ -4,9 +4,11 @@
 //! over borrowed bytes. Threads each take their own pair, and [`StateStore::commit`] makes all
 //! their writes visible in one step.
 
+mod claims;
 mod memory;
 mod records;
 
+pub use claims::{Claims, KeySet};
 pub use memory::MemoryStore;
 pub use records::scan_bytes;
 #[cfg(feature = "serde")]
@@ -25,6 +27,39 @@ pub enum StateError {
     /// A batch's keys were not in ascending order.
     #[error("keys must be given in ascending order")]
     OutOfOrder,
+    /// Two calls before one commit touch the same state, so the second would undo the first.
+    #[error(
+        "an earlier call has uncommitted changes to the same state in space {}; \
+         commit or roll back between the two calls",
+        .0.0
+    )]
+    Conflict(Space),
+    /// A space was written with other settings than the caller's.
+    #[error(
+        "space {} holds {stored}, not {asked}; keep the stored setting, or use an empty space",
+        space.0
+    )]
+    Mismatch {
+        /// The space.
+        space: Space,
+        /// What it holds.
+        stored: String,
+        /// What the caller takes it to hold.
+        asked: String,
+    },
+    /// A batch's revision is not above the last committed one, so consumers would miss its changes.
+    #[error(
+        "space {} is at revision {last}, so a batch cannot have revision {given}; give a higher one",
+        space.0
+    )]
+    StaleRevision {
+        /// The space.
+        space: Space,
+        /// The revision of its last committed batch, or 0 if it has none.
+        last: u64,
+        /// The revision of the refused batch.
+        given: u64,
+    },
     /// A value is not what its reader expects.
     #[error(transparent)]
     Decode(#[from] DecodeError),
@@ -49,9 +84,16 @@ pub trait StateStore: Sync {
 
     /// Forgets all writes since the last commit.
     fn rollback(&mut self) -> Result<(), StateError>;
+
+    /// Where batches that read and then write record their keys, so that one which would undo
+    /// another is refused. A store keeps one [`Claims`], and starts a new one at each commit and
+    /// rollback. Without one, as by default, no conflict is found.
+    fn claims(&self) -> Option<&Claims> {
+        None
+    }
 }
 
-/// A cursor that only moves toward greater keys.
+/// A cursor that is made for moving toward greater keys.
 pub trait StateReader {
     /// Moves to the first entry whose key is at least `key`; stays if it is already there or past.
     fn seek(&mut self, key: &[u8]) -> Result<(), StateError>;
@@ -62,7 +104,10 @@ pub trait StateReader {
     /// Moves past the current entry, if there is one.
     fn advance(&mut self) -> Result<(), StateError>;
 
-    /// Seeks `key`, and returns its value if it has one.
+    /// Moves to the first entry whose key is at least `key`, and returns the value of `key` if it
+    /// has one. Ascending keys are fastest: for a key that it may have passed, a reader starts over.
+    ///
+    /// The default cannot start over, so a reader that has entries should override it.
     fn get(&mut self, key: &[u8]) -> Result<Option<&[u8]>, StateError> {
         self.seek(key)?;
         Ok(self.entry().and_then(|(found, value)| (found == key).then_some(value)))

@@ -1,5 +1,6 @@
 //! The store on a fake disk: what it writes, and what a crash or a failure at any step leaves.
 
+use std::io;
 use std::ops::Bound;
 
 use rand::rngs::Xoshiro256PlusPlus;

@@ -3,13 +3,14 @@
 use std::mem;
 
 use sessionize_core::codec::{DecodeError, Decoder};
-use sessionize_core::state::{StateError, StateReader, StateWriter};
+use sessionize_core::state::{KeySet, StateError, StateReader, StateWriter};
 use sessionize_core::time::{Gap, Span, Timestamp};
 
 use super::joiner::Joiner;
 use super::record::{Kind, Record, StoredSession};
 use super::{Group, SessionChange};
-use crate::decode::{decode, undecodable};
+use crate::accumulator::{decode, undecodable};
+use crate::space::{BatchGuard, streamed_keys};
 use crate::{Accumulator, Totals};
 
 /// One pass over some groups' sessions; see [`SessionWindows::batch`](super::SessionWindows::batch).
@@ -17,7 +18,10 @@ use crate::{Accumulator, Totals};
 /// Fragments must come ordered by group, as [`sessionize_core::key::push_group`] orders them, and
 /// within a group by start. Dropping a batch unfinished leaves the store as it was, and is the
 /// thing to do after an error.
-pub struct SessionBatch<A, T, R, W> {
+pub struct SessionBatch<'s, A, T, R, W> {
+    guard: BatchGuard<'s>,
+    /// The keys of the groups so far.
+    groups: KeySet,
     reader: R,
     /// The sessions of the record being read, how far they are read, and the next one's index.
     stored: Vec<u8>,
@@ -34,9 +38,19 @@ pub struct SessionBatch<A, T, R, W> {
     joiner: Joiner<A, W>,
 }
 
-impl<A: Accumulator, T: Totals<A>, R: StateReader, W: StateWriter> SessionBatch<A, T, R, W> {
-    pub(super) fn new(reader: R, writer: W, gap: Gap, revision: u64) -> Self {
+impl<'s, A: Accumulator, T: Totals<A>, R: StateReader, W: StateWriter>
+    SessionBatch<'s, A, T, R, W>
+{
+    pub(super) fn new(
+        reader: R,
+        writer: W,
+        guard: BatchGuard<'s>,
+        gap: Gap,
+        revision: u64,
+    ) -> Self {
         Self {
+            guard,
+            groups: streamed_keys(),
             reader,
             stored: Vec::new(),
             stored_at: 0,
@@ -48,6 +62,11 @@ impl<A: Accumulator, T: Totals<A>, R: StateReader, W: StateWriter> SessionBatch<
             spare: A::default(),
             joiner: Joiner::new(writer, gap, revision),
         }
+    }
+
+    /// Makes a new batch remember each of its groups, for input that is in memory anyway.
+    pub(super) fn claiming_exactly(self) -> Self {
+        Self { groups: KeySet::exact(), ..self }
     }
 
     /// Adds a fragment: events within `span` that no pause longer than the gap divides.
@@ -81,6 +100,7 @@ impl<A: Accumulator, T: Totals<A>, R: StateReader, W: StateWriter> SessionBatch<
         report: &mut impl FnMut(SessionChange<'_, A, T>) -> Result<(), E>,
     ) -> Result<(), E> {
         self.end_group(report)?;
+        self.guard.admit(vec![self.groups])?;
         Ok(self.joiner.pages.finish()?)
     }
 
@@ -113,6 +133,7 @@ impl<A: Accumulator, T: Totals<A>, R: StateReader, W: StateWriter> SessionBatch<
         self.joiner.group.extend_from_slice(group);
         let pages = &mut self.joiner.pages;
         pages.begin_group(group);
+        self.groups.push(pages.group_key())?;
         self.reader.seek(pages.group_key())?;
         let first = record_at(&self.reader, pages.group_key())?;
         self.more_records = first.is_some();

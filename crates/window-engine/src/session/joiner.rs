@@ -9,7 +9,7 @@ use super::pages::PageWriter;
 use super::record::StoredSession;
 use super::{Session, SessionChange};
 use crate::Accumulator;
-use crate::decode::decode;
+use crate::accumulator::decode;
 
 /// Grows one session at a time, and reports what became of the stored ones.
 pub(super) struct Joiner<A, W> {

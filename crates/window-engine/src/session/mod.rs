@@ -19,12 +19,13 @@ use sessionize_core::key;
 use sessionize_core::state::{Space, StateError, StateReader, StateStore, StateWriter};
 use sessionize_core::time::{Gap, Span};
 
+use crate::space::WindowSpace;
 use crate::{Accumulator, Totals};
 
 /// Sessions that accumulate an `A` each, in groups that keep totals `T`.
 #[derive(Debug)]
 pub struct SessionWindows<A, T = ()> {
-    space: Space,
+    space: WindowSpace,
     gap: Gap,
     kept: PhantomData<fn() -> (A, T)>,
 }
@@ -84,21 +85,25 @@ pub enum SessionChange<'a, A, T> {
 }
 
 impl<A: Accumulator, T: Totals<A>> SessionWindows<A, T> {
-    /// Sessions that are kept in `space`, which must always be used with the same `gap`.
+    /// Sessions that are kept in `space`, which remembers the `gap` of its first batch: a call
+    /// with another is a [`StateError::Mismatch`].
     pub fn new(space: Space, gap: Gap) -> Self {
-        Self { space, gap, kept: PhantomData }
+        Self { space: WindowSpace::of_sessions(space, gap), gap, kept: PhantomData }
     }
 
-    /// Starts a batch that stamps what it changes with `revision`, which should count commits from 1.
+    /// Starts a batch that stamps what it changes with `revision`, which must be above 0 and above
+    /// that of every committed batch.
     ///
-    /// A batch sees the store's last commit. Several may run at once or go into one commit, as
-    /// long as no two have a group in common.
+    /// A batch sees the store's last commit. Several may run at once or go into one commit, each
+    /// with its own range of groups. One that shares a group with an earlier one fails to finish,
+    /// with a [`StateError::Conflict`].
     pub fn batch<'s, S: StateStore>(
         &self,
         store: &'s S,
         revision: u64,
     ) -> Result<
         SessionBatch<
+            's,
             A,
             T,
             impl StateReader + use<'s, A, T, S>,
@@ -106,12 +111,8 @@ impl<A: Accumulator, T: Totals<A>> SessionWindows<A, T> {
         >,
         StateError,
     > {
-        Ok(SessionBatch::new(
-            store.reader(self.space)?,
-            store.writer(self.space),
-            self.gap,
-            revision,
-        ))
+        let (reader, guard) = self.space.begin(store, revision)?;
+        Ok(SessionBatch::new(reader, store.writer(self.space.id), guard, self.gap, revision))
     }
 
     /// Runs one batch over `(group, span, accumulator)` fragments in any order.
@@ -128,7 +129,7 @@ impl<A: Accumulator, T: Totals<A>> SessionWindows<A, T> {
             key::push_group(&mut key, group.as_ref());
             (key, span.start())
         });
-        let mut batch = self.batch(store, revision)?;
+        let mut batch = self.batch(store, revision)?.claiming_exactly();
         for (group, span, value) in fragments {
             batch.push(group.as_ref(), span, value, &mut report)?;
         }

@@ -8,6 +8,7 @@
 //! | page | group, `00`, its first session's start | first index, last end, sessions |
 //! | head | group, `01` | first index, length-prefixed summary, sessions |
 //!
+//! The space's header, which `space.rs` describes, comes before them all.
 //! A session is its span, the revision that last changed it, and its length-prefixed accumulator.
 
 use sessionize_core::codec::{self, Codec, DecodeError, Decoder};

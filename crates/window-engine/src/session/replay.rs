@@ -8,7 +8,7 @@ use sessionize_core::state::{StateError, StateReader, StateStore};
 
 use super::record::{Kind, Record, StoredSession};
 use super::{Group, Session, SessionChange, SessionWindows};
-use crate::decode::{decode, undecodable};
+use crate::accumulator::{decode, undecodable};
 use crate::{Accumulator, Totals};
 
 impl<A: Accumulator, T: Totals<A>> SessionWindows<A, T> {
@@ -26,7 +26,7 @@ impl<A: Accumulator, T: Totals<A>> SessionWindows<A, T> {
         mut report: impl FnMut(SessionChange<'_, A, T>) -> Result<(), E>,
     ) -> Result<(), E> {
         let (mut reader, mut value, mut summary) =
-            (store.reader(self.space)?, A::default(), Group::default());
+            (self.space.reader(store)?, A::default(), Group::default());
         reader.seek(&hashes.start().to_be_bytes())?;
         while let Some((key, stored)) = reader.entry() {
             if key::split_u64(key).map_err(undecodable)?.0 > *hashes.end() {

@@ -2,12 +2,12 @@
 
 use sessionize_core::codec::Decoder;
 use sessionize_core::key;
-use sessionize_core::state::{StateError, StateReader, StateStore, StateWriter};
+use sessionize_core::state::{KeySet, StateError, StateReader, StateStore, StateWriter};
 use sessionize_core::time::{Span, Timestamp};
 
 use super::SessionWindows;
 use super::record::{self, Kind, Record, StoredSession};
-use crate::{Accumulator, Freed, Totals};
+use crate::{Accumulator, Freed, Totals, space};
 
 impl<A: Accumulator, T: Totals<A>> SessionWindows<A, T> {
     /// The first instant at which an event no longer joins a session with this span.
@@ -21,7 +21,8 @@ impl<A: Accumulator, T: Totals<A>> SessionWindows<A, T> {
     /// sessions their indexes.
     ///
     /// `next` is told, in the order of a batch, when each group's oldest remaining session will be
-    /// sealed. It takes effect at the next commit, in which no batch may touch the same groups.
+    /// sealed. It takes effect at the next commit. Of two calls before that commit which touch the
+    /// same group, be they batches or not, the second is a [`StateError::Conflict`].
     pub fn free_sealed(
         &self,
         store: &impl StateStore,
@@ -37,9 +38,11 @@ impl<A: Accumulator, T: Totals<A>> SessionWindows<A, T> {
         group_keys.sort_unstable();
         group_keys.dedup();
 
-        let (mut reader, mut writer) = (store.reader(self.space)?, store.writer(self.space));
+        let (mut reader, mut writer) = (self.space.reader(store)?, store.writer(self.space.id));
         let (mut freed, mut value) = (Freed::default(), Vec::new());
+        let mut claimed = KeySet::exact();
         for group_key in group_keys {
+            claimed.push(&group_key)?;
             reader.seek(&group_key)?;
             while let Some((key, stored)) = reader.entry()
                 && let Some(suffix) = key.strip_prefix(&group_key[..])
@@ -68,6 +71,7 @@ impl<A: Accumulator, T: Totals<A>> SessionWindows<A, T> {
                 reader.advance()?;
             }
         }
+        space::claim(store.claims(), self.space.id, &[], claimed)?;
         writer.finish().map(|()| freed)
     }
 

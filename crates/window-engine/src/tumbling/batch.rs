@@ -3,12 +3,13 @@
 use std::mem;
 
 use sessionize_core::codec;
-use sessionize_core::state::{StateError, StateReader, StateWriter};
+use sessionize_core::state::{KeySet, StateError, StateReader, StateWriter};
 use sessionize_core::time::{Span, Timestamp, Width};
 
 use super::record::{self, Contents, Record};
 use super::{TumblingChange, Window};
-use crate::decode::{decode, undecodable};
+use crate::accumulator::{decode, undecodable};
+use crate::space::{BatchGuard, streamed_keys};
 use crate::{Accumulator, Retractable};
 
 /// One pass over tumbling windows; see [`TumblingWindows::batch`](super::TumblingWindows::batch).
@@ -16,7 +17,10 @@ use crate::{Accumulator, Retractable};
 /// Input must come ordered by group, as [`sessionize_core::key::push_group`] orders them, and
 /// within a group by window. A window is reported when the input moves past it. Dropping a batch
 /// unfinished leaves the store as it was, and is the thing to do after an error.
-pub struct TumblingBatch<A, R, W> {
+pub struct TumblingBatch<'s, A, R, W> {
+    guard: BatchGuard<'s>,
+    /// The keys of the windows so far.
+    windows: KeySet,
     /// Stays at the open window's record, which is therefore never copied.
     reader: R,
     writer: W,
@@ -45,9 +49,18 @@ enum Held {
     ValueAndEncoded,
 }
 
-impl<A: Accumulator, R: StateReader, W: StateWriter> TumblingBatch<A, R, W> {
-    pub(super) fn new(reader: R, writer: W, width: Width, revision: u64, next_row: u64) -> Self {
+impl<'s, A: Accumulator, R: StateReader, W: StateWriter> TumblingBatch<'s, A, R, W> {
+    pub(super) fn new(
+        reader: R,
+        writer: W,
+        guard: BatchGuard<'s>,
+        width: Width,
+        revision: u64,
+        next_row: u64,
+    ) -> Self {
         Self {
+            guard,
+            windows: streamed_keys(),
             reader,
             writer,
             width,
@@ -64,6 +77,11 @@ impl<A: Accumulator, R: StateReader, W: StateWriter> TumblingBatch<A, R, W> {
             spare: A::default(),
             buffer: Vec::new(),
         }
+    }
+
+    /// Makes a new batch remember each of its windows, for input that is in memory anyway.
+    pub(super) fn claiming_exactly(self) -> Self {
+        Self { windows: KeySet::exact(), ..self }
     }
 
     /// Adds one event to the window that holds `time`.
@@ -125,6 +143,12 @@ impl<A: Accumulator, R: StateReader, W: StateWriter> TumblingBatch<A, R, W> {
             codec::put_u64(&mut self.buffer, self.next_row);
             self.writer.put(record::NEXT_ROW_KEY, &self.buffer)?;
         }
+        // Any batch with input claims the counter, so that a second fails whatever its input is.
+        let mut counter = KeySet::exact();
+        if !self.windows.is_empty() {
+            counter.push(record::NEXT_ROW_KEY)?;
+        }
+        self.guard.admit(vec![self.windows, counter])?;
         Ok(self.writer.finish()?)
     }
 
@@ -157,6 +181,7 @@ impl<A: Accumulator, R: StateReader, W: StateWriter> TumblingBatch<A, R, W> {
             return Err(StateError::OutOfOrder.into());
         }
         mem::swap(&mut self.key, &mut self.buffer);
+        self.windows.push(&self.key)?;
         group.clone_into(&mut self.group);
 
         self.held = Held::Nothing;
@@ -215,7 +240,7 @@ impl<A: Accumulator, R: StateReader, W: StateWriter> TumblingBatch<A, R, W> {
     }
 }
 
-impl<A: Retractable, R: StateReader, W: StateWriter> TumblingBatch<A, R, W> {
+impl<A: Retractable, R: StateReader, W: StateWriter> TumblingBatch<'_, A, R, W> {
     /// Takes one event out of the window that holds `time`, unless that is empty.
     pub fn remove<E: From<StateError>>(
         &mut self,

@@ -4,7 +4,6 @@
 //! number. When a window should give up its state is for the caller to say.
 
 mod batch;
-mod reap;
 mod record;
 
 use std::marker::PhantomData;
@@ -12,16 +11,17 @@ use std::marker::PhantomData;
 pub use batch::TumblingBatch;
 use record::Record;
 use sessionize_core::codec::Decoder;
-use sessionize_core::state::{Space, StateError, StateReader, StateStore, StateWriter};
+use sessionize_core::state::{KeySet, Space, StateError, StateReader, StateStore, StateWriter};
 use sessionize_core::time::{Span, Timestamp, Width};
 
-use crate::decode::{decode, undecodable};
-use crate::{Accumulator, Retractable};
+use crate::accumulator::{decode, undecodable};
+use crate::space::{self, WindowSpace};
+use crate::{Accumulator, Freed, Retractable};
 
 /// Windows of one width that accumulate an `A` each.
 #[derive(Debug)]
 pub struct TumblingWindows<A> {
-    space: Space,
+    space: WindowSpace,
     width: Width,
     kept: PhantomData<fn() -> A>,
 }
@@ -83,7 +83,7 @@ pub struct TumblingReader<A, R> {
 
 impl<A: Accumulator, R: StateReader> TumblingReader<A, R> {
     /// The committed accumulator of the group's window that holds `time`, unless that window is
-    /// empty or reclaimed. Ask in the order of a batch; the same window may be asked for again.
+    /// empty or reclaimed. It is fastest when asked in the order of a batch.
     pub fn get(&mut self, group: &[u8], time: Timestamp) -> Result<Option<&A>, StateError> {
         self.key.clear();
         record::push_window_key(&mut self.key, group, self.width.window_of(time).start());
@@ -95,29 +95,32 @@ impl<A: Accumulator, R: StateReader> TumblingReader<A, R> {
 }
 
 impl<A: Accumulator> TumblingWindows<A> {
-    /// Windows that are kept in `space`, which must always be used with the same `width`.
+    /// Windows that are kept in `space`, which remembers the `width` of its first batch: a call
+    /// with another is a [`StateError::Mismatch`].
     pub fn new(space: Space, width: Width) -> Self {
-        Self { space, width, kept: PhantomData }
+        Self { space: WindowSpace::of_tumbling(space, width), width, kept: PhantomData }
     }
 
-    /// Starts a batch that stamps what it changes with `revision`, which should count commits from 1.
+    /// Starts a batch that stamps what it changes with `revision`, which must be above 0 and above
+    /// that of every committed batch.
     ///
     /// A batch sees the store's last commit, and numbers new rows from there. So a commit takes
-    /// **one batch for each space**: two would give out the same numbers.
+    /// **one batch for each space**: a second fails to finish, with a [`StateError::Conflict`].
     pub fn batch<'s, S: StateStore>(
         &self,
         store: &'s S,
         revision: u64,
     ) -> Result<
-        TumblingBatch<A, impl StateReader + use<'s, A, S>, impl StateWriter + use<'s, A, S>>,
+        TumblingBatch<'s, A, impl StateReader + use<'s, A, S>, impl StateWriter + use<'s, A, S>>,
         StateError,
     > {
-        let next_row = match store.reader(self.space)?.get(record::NEXT_ROW_KEY)? {
+        let (reader, guard) = self.space.begin(store, revision)?;
+        let next_row = match store.reader(self.space.id)?.get(record::NEXT_ROW_KEY)? {
             Some(stored) => Decoder::new(stored).u64()?,
             None => 0,
         };
-        let (reader, writer) = (store.reader(self.space)?, store.writer(self.space));
-        Ok(TumblingBatch::new(reader, writer, self.width, revision, next_row))
+        let writer = store.writer(self.space.id);
+        Ok(TumblingBatch::new(reader, writer, guard, self.width, revision, next_row))
     }
 
     /// A reader of the last commit, for joining these windows to others that come in the same order.
@@ -125,7 +128,7 @@ impl<A: Accumulator> TumblingWindows<A> {
         &self,
         store: &'s S,
     ) -> Result<TumblingReader<A, impl StateReader + use<'s, A, S>>, StateError> {
-        let reader = store.reader(self.space)?;
+        let reader = self.space.reader(store)?;
         Ok(TumblingReader { reader, width: self.width, key: Vec::new(), value: A::default() })
     }
 
@@ -139,7 +142,7 @@ impl<A: Accumulator> TumblingWindows<A> {
         revision: u64,
         mut report: impl FnMut(TumblingChange<'_, A>) -> Result<(), E>,
     ) -> Result<(), E> {
-        let (mut reader, mut value) = (store.reader(self.space)?, A::default());
+        let (mut reader, mut value) = (self.space.reader(store)?, A::default());
         reader.seek(record::FIRST_WINDOW_KEY)?;
         while let Some((key, stored)) = reader.entry()
             && let Some((group, start)) = record::split_window_key(key).map_err(undecodable)?
@@ -154,6 +157,64 @@ impl<A: Accumulator> TumblingWindows<A> {
             reader.advance()?;
         }
         Ok(())
+    }
+
+    /// Frees the accumulators of the windows that hold each `(group, time)`, and keeps their row
+    /// numbers. Such a window starts again from empty, and its next value is an update.
+    ///
+    /// It takes effect at the next commit. Of two calls before that commit which touch the same
+    /// window, be they batches or not, the second is a [`StateError::Conflict`].
+    pub fn reclaim(
+        &self,
+        store: &impl StateStore,
+        windows: impl IntoIterator<Item = (impl AsRef<[u8]>, Timestamp)>,
+    ) -> Result<Freed, StateError> {
+        self.free(store, windows, true)
+    }
+
+    /// Like [`reclaim`](Self::reclaim), and frees the row numbers too. It is for windows that no
+    /// event can reach any more: one that did would be inserted again, under a new number.
+    pub fn forget(
+        &self,
+        store: &impl StateStore,
+        windows: impl IntoIterator<Item = (impl AsRef<[u8]>, Timestamp)>,
+    ) -> Result<Freed, StateError> {
+        self.free(store, windows, false)
+    }
+
+    fn free(
+        &self,
+        store: &impl StateStore,
+        windows: impl IntoIterator<Item = (impl AsRef<[u8]>, Timestamp)>,
+        keeps_rows: bool,
+    ) -> Result<Freed, StateError> {
+        let (mut reader, mut writer) = (self.space.reader(store)?, store.writer(self.space.id));
+        let (mut freed, mut buffer) = (Freed::default(), Vec::new());
+        let mut claimed = KeySet::exact();
+        for key in self.sorted_keys(windows) {
+            claimed.push(&key)?;
+            let Some(stored) = reader.get(&key)? else { continue };
+            let Record { row, contents } = Record::parse(stored)?;
+            contents.inspect(|contents| freed.add(contents.revision, contents.encoded));
+            if !keeps_rows {
+                writer.delete(&key)?;
+            } else if contents.is_some() {
+                writer.put(&key, Record { row, contents: None }.encode(&mut buffer))?;
+            }
+        }
+        space::claim(store.claims(), self.space.id, &[], claimed)?;
+        writer.finish().map(|()| freed)
+    }
+
+    fn sorted_keys(
+        &self,
+        windows: impl IntoIterator<Item = (impl AsRef<[u8]>, Timestamp)>,
+    ) -> Vec<Vec<u8>> {
+        let keys = windows.into_iter().map(|(group, time)| self.key_of(group.as_ref(), time));
+        let mut keys = Vec::from_iter(keys);
+        keys.sort_unstable();
+        keys.dedup();
+        keys
     }
 
     fn key_of(&self, group: &[u8], time: Timestamp) -> Vec<u8> {
@@ -175,7 +236,7 @@ impl<A: Retractable> TumblingWindows<A> {
     ) -> Result<u64, E> {
         let mut events = Vec::from_iter(events);
         events.sort_by_cached_key(|(group, time, _)| self.key_of(group.as_ref(), *time));
-        let (mut batch, report) = (self.batch(store, revision)?, &mut report);
+        let (mut batch, report) = (self.batch(store, revision)?.claiming_exactly(), &mut report);
         for (group, time, event) in events {
             let group = group.as_ref();
             match event {

@@ -2,6 +2,7 @@
 //!
 //! | record | key | value |
 //! | --- | --- | --- |
+//! | header | empty | see `space.rs` |
 //! | window | `00`, group, start | row, the revision that last changed it, accumulator |
 //! | reclaimed window | `00`, group, start | row |
 //! | next row | `01` | the first row number that was never given out |

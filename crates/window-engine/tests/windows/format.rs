@@ -19,6 +19,7 @@ fn sessions_are_pages_and_a_head() {
     // First index and summary: length, sessions, most sessions, span, active time and revision.
     let head = record(&[&group, &[1]], &[&[0, 13, 1, 1], &span, &[2, 1], &span, &[1, 1, 2]]);
     assert_eq!(rig.records(WINDOWS), [head]);
+    assert_eq!(rig.header().unwrap(), [0, GAP as u8, 1]);
 
     rig.click((10..266).map(|n| ("a", n * 10)));
     let [page, head] = &rig.records(WINDOWS)[..] else { panic!() };
@@ -36,6 +37,7 @@ fn tumbling_windows_are_followed_by_the_next_row() {
     let reclaimed = record(&[&[0], &group, &instant(0).0], &[&[0]]);
     let kept = record(&[&[0], &group, &instant(10).0], &[&[1, 2, 3]]);
     assert_eq!(rig.records(WINDOWS), [reclaimed, kept, (vec![1], vec![2])]);
+    assert_eq!(rig.header().unwrap(), [1, WIDTH as u8, 2]);
 }
 
 #[test]

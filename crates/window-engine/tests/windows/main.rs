@@ -24,6 +24,7 @@ macro_rules! on_both_stores {
 mod expiry;
 mod format;
 mod high_water;
+mod misuse;
 mod model;
 mod rig;
 mod session_model;

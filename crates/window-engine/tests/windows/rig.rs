@@ -153,9 +153,23 @@ impl<S: Backend> Rig<S> {
         self.store = Some(store.restart(self.directory.path()));
     }
 
+    pub(crate) fn rollback(&mut self) {
+        self.store.as_mut().unwrap().rollback().unwrap();
+    }
+
+    /// Commits without a restart, which would hide what a store keeps in memory.
+    pub(crate) fn commit(&mut self) {
+        self.store.as_mut().unwrap().commit().unwrap();
+    }
+
+    pub(crate) fn header(&self) -> Option<Vec<u8>> {
+        self.store().reader(WINDOWS).unwrap().get(&[]).unwrap().map(<[u8]>::to_vec)
+    }
+
+    /// The records after the space's header.
     pub(crate) fn records(&self, space: Space) -> Vec<(Vec<u8>, Vec<u8>)> {
         let (mut reader, mut records) = (self.store().reader(space).unwrap(), Vec::new());
-        reader.seek(&[]).unwrap();
+        reader.seek(&[0]).unwrap();
         while let Some((key, value)) = reader.entry() {
             records.push((key.to_vec(), value.to_vec()));
             reader.advance().unwrap();

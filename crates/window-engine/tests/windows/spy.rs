@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use sessionize_core::state::{Space, StateError, StateReader, StateStore, StateWriter};
+use sessionize_core::state::{Claims, Space, StateError, StateReader, StateStore, StateWriter};
 
 pub(crate) struct Spy<'a, S> {
     store: &'a S,
@@ -22,7 +22,7 @@ impl<'a, S> Spy<'a, S> {
         self.spaces.into_inner().unwrap()
     }
 
-    /// How many keys were put or deleted.
+    /// How many keys were put or deleted, besides headers.
     pub(crate) fn writes(&self) -> usize {
         self.writes.load(Relaxed)
     }
@@ -46,13 +46,17 @@ impl<S: StateStore> StateStore for Spy<'_, S> {
     fn rollback(&mut self) -> Result<(), StateError> {
         panic!("only the caller rolls back")
     }
+
+    fn claims(&self) -> Option<&Claims> {
+        self.store.claims()
+    }
 }
 
 struct Counting<'a, W>(W, &'a AtomicUsize);
 
 impl<W: StateWriter> StateWriter for Counting<'_, W> {
     fn put(&mut self, key: &[u8], value: &[u8]) -> Result<(), StateError> {
-        self.1.fetch_add(1, Relaxed);
+        self.1.fetch_add(usize::from(!key.is_empty()), Relaxed);
         self.0.put(key, value)
     }
 
