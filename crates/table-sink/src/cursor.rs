@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_128;
 
 use crate::error::{IoContext, Result};
-use crate::{Snapshot, disk, record};
+use crate::{Snapshot, disk};
 
 const EXTENSION: &str = "cursor";
 
@@ -38,7 +38,7 @@ impl Cursor {
     }
 
     pub(crate) fn read(path: &Path) -> Result<Option<Self>> {
-        Ok(record::read(path, path)?.map(|Record { destination, table, number, id }| Self {
+        Ok(disk::read_record(path, path)?.map(|Record { destination, table, number, id }| Self {
             destination,
             table,
             snapshot: Snapshot { number, id },
@@ -61,7 +61,7 @@ impl Cursor {
         let path = Self::path(dir, &destination, &table);
         // One fixed name, so that crashes cannot pile up drafts.
         let draft = path.with_extension("draft");
-        let file = record::write(&draft, &Record { destination, table, number, id })?;
+        let file = disk::write_record(&draft, &Record { destination, table, number, id })?;
         file.sync_data().or_cannot("sync", &draft)?;
         fs::rename(&draft, &path).or_cannot("replace", &path)?;
         disk::sync_dir(dir)

@@ -5,9 +5,8 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::claims::{Claim, Claims};
 use crate::error::{Result, SinkError};
-use crate::threads::unblocked;
+use crate::threads::{Claim, Claims, unblocked};
 use crate::{Ack, Cursor, Held, ReloadToken, Snapshot, Table, TableSink, Token, Window, disk};
 
 /// Delivers windows, and keeps a durable cursor per destination and table.

@@ -1,10 +1,20 @@
-//! Directories that survive a power cut, and files that may be missing.
+//! What the crate keeps on disk: directories that survive a power cut, and records.
+//!
+//! A record is a small file: the line `table-sink <version> <xxh3-64 of the rest, in hex>`, then
+//! JSON.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use crate::error::{IoContext, Result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use twox_hash::XxHash3_64;
+
+use crate::error::{IoContext, Result, SinkError};
+
+const MAGIC: &str = "table-sink";
+const VERSION: u32 = 1;
 
 pub(crate) fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
@@ -40,6 +50,43 @@ pub(crate) fn create_dir(dir: &Path) -> Result<()> {
     parent.map_or(Ok(()), create_dir)?;
     fs::create_dir_all(dir).or_cannot("create", dir)?;
     sync_dir(parent.unwrap_or(Path::new(".")))
+}
+
+fn checksum(body: &str) -> String {
+    format!("{:016x}", XxHash3_64::oneshot(body.as_bytes()))
+}
+
+/// Writes a record, which the caller has yet to sync.
+pub(crate) fn write_record(path: &Path, record: &impl Serialize) -> Result<File> {
+    let write = || {
+        let body = serde_json::to_string(record)? + "\n";
+        let mut file = File::create(path)?;
+        file.write_all(format!("{MAGIC} {VERSION} {}\n{body}", checksum(&body)).as_bytes())?;
+        Ok(file)
+    };
+    write().or_cannot("write", path)
+}
+
+/// Reads a record if there is one. If it is damaged, the error suggests deleting `discard`.
+pub(crate) fn read_record<T: DeserializeOwned>(path: &Path, discard: &Path) -> Result<Option<T>> {
+    let Some(bytes) = if_found(fs::read(path)).or_cannot("read", path)? else { return Ok(None) };
+    let damaged = || SinkError::Damaged {
+        path: path.to_owned(),
+        problem: "is damaged".into(),
+        discard: discard.to_owned(),
+    };
+    let text = String::from_utf8_lossy(&bytes);
+    let (header, body) = text.split_once('\n').ok_or_else(damaged)?;
+    let mut words = header.split(' ');
+    match (words.next(), words.next().and_then(|version| version.parse().ok()), words.next()) {
+        (Some(MAGIC), Some(found), _) if found > VERSION => {
+            Err(SinkError::Newer { path: path.to_owned(), found, supported: VERSION })
+        }
+        (Some(MAGIC), Some(VERSION), Some(sum)) if sum == checksum(body) => {
+            serde_json::from_str(body).map(Some).map_err(|_| damaged())
+        }
+        _ => Err(damaged()),
+    }
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! What can go wrong, and what to do about it.
+//! The crate's error type. Each message gives the cause and the next step.
 
 use std::error::Error;
 use std::io;

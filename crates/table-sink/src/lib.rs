@@ -2,7 +2,6 @@
 
 #[cfg(any(feature = "doris", feature = "postgres"))]
 mod added_columns;
-mod claims;
 mod cursor;
 mod delivery;
 mod dictionaries;
@@ -12,12 +11,10 @@ mod doris;
 mod error;
 mod keys;
 mod label;
-mod memory_rows;
 #[cfg(feature = "parquet")]
 mod parquet;
 #[cfg(feature = "postgres")]
 mod postgres;
-mod record;
 mod rows;
 mod sink;
 mod snapshot;
@@ -36,8 +33,7 @@ pub use cursor::Cursor;
 pub use delivery::Delivery;
 pub use error::SinkError;
 pub use label::LoadLabels;
-pub use memory_rows::MemoryRows;
-pub use rows::{Batches, Rows};
+pub use rows::{Batches, MemoryRows, Rows};
 pub use sink::{Held, TableSink};
 pub use snapshot::Snapshot;
 pub use table::Table;

@@ -20,7 +20,7 @@ pub struct Loaded {
 
 #[cfg(any(feature = "doris", feature = "postgres"))]
 impl Loaded {
-    /// For a window that the destination already holds. Blocks.
+    /// Counts the upserts of a window that the destination already holds. Blocks.
     pub(crate) fn of_replay(window: &crate::Window) -> crate::error::Result<Self> {
         let mut loaded = Self::default();
         for batch in (0..window.shards()).flat_map(|shard| window.upserts(shard)) {
@@ -109,7 +109,7 @@ impl ReloadToken {
     }
 }
 
-/// A sink's word that it holds a snapshot. It is made only by consuming a token:
+/// A sink's confirmation that it holds a snapshot. It is made only by consuming a token:
 ///
 /// ```compile_fail,E0451
 /// # use table_sink::{Ack, Loaded, Snapshot};

@@ -5,7 +5,7 @@ use std::fmt;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use percent_encoding::percent_decode_str;
-use ureq::http::uri::Authority;
+use ureq::http::uri::{Authority, Uri};
 
 const DEFAULT_PORT: u16 = 8030;
 const MAX_NAME_BYTES: usize = 64;
@@ -32,11 +32,15 @@ impl Address {
     pub(super) fn parse(url: &str, default_password: Option<String>) -> Result<Self, String> {
         let rest = url.strip_prefix("doris://").ok_or("it does not start with doris://")?;
         let (login, rest) = rest.rsplit_once('@').unwrap_or(("", rest));
-        let (rest, options) = rest.split_once('?').unwrap_or((rest, ""));
-        let (host, database) = rest.split_once('/').unwrap_or((rest, ""));
+        // A password may hold any character, so only what follows it is a well-formed URI.
+        let uri = format!("doris://{rest}").parse::<Uri>().ok().filter(|_| !rest.contains('#'));
+        let uri = uri.ok_or("its host or port is not valid, or it has a character to escape")?;
         let mut address = Self {
-            front_end: with_port(host).ok_or("its host or port is not valid")?,
-            database: decoded(database.trim_end_matches('/'))?,
+            front_end: uri
+                .authority()
+                .and_then(with_port)
+                .ok_or("its host or port is not valid")?,
+            database: decoded(uri.path().trim_matches('/'))?,
             table_prefix: String::new(),
             replicas: None,
             tls: false,
@@ -45,9 +49,8 @@ impl Address {
         if !is_name(&address.database) {
             return Err(format!("it needs a database name of {NAME_RULE}"));
         }
-        for option in options.split('&').filter(|option| !option.is_empty()) {
-            let (name, value) = option.split_once('=').unwrap_or((option, ""));
-            address.set(name, decoded(value)?)?;
+        for (option, value) in form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()) {
+            address.set(&option, value.into_owned())?;
         }
         Ok(address)
     }
@@ -123,10 +126,9 @@ pub(super) fn is_name(name: &str) -> bool {
         && name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-'))
 }
 
-fn with_port(authority: &str) -> Option<String> {
-    let parsed: Authority = authority.parse().ok()?;
-    let host = Some(parsed.host()).filter(|host| !host.is_empty())?;
-    let port = if host == authority { DEFAULT_PORT } else { parsed.port_u16()? };
+fn with_port(authority: &Authority) -> Option<String> {
+    let host = Some(authority.host()).filter(|host| !host.is_empty())?;
+    let port = if host == authority.as_str() { DEFAULT_PORT } else { authority.port_u16()? };
     Some(format!("{}:{port}", host.to_ascii_lowercase()))
 }
 

@@ -12,13 +12,14 @@ const MAX_QUOTED_CHARS: usize = 600;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
-    /// May pass: worth a few more attempts.
-    Passing,
-    /// Doris is still at work: worth asking until the silence limit.
-    Unsettled,
+    /// The fault may go away, so the request is made a few more times.
+    Transient,
+    /// Doris is still at work, so the request is repeated until the silence limit.
+    Pending,
     /// Doris committed something other than what was sent, under the label.
     Miscounted,
-    Lasting,
+    /// Another attempt would fail in the same way.
+    Permanent,
 }
 
 /// Has no `Debug` or `Display`, as a server's words may hold the password.
@@ -44,7 +45,7 @@ impl Failure {
         if signs.iter().any(|sign| lower.contains(sign)) {
             let next_step = "check the user, its privileges, and the password in the URL or in \
                              DORIS_PASSWORD";
-            return Kind::Lasting.because(problem, next_step);
+            return Kind::Permanent.because(problem, next_step);
         }
         if lower.contains("replication num") {
             return kind.because(problem, "set replicas in the URL to at most the back ends");
@@ -68,17 +69,17 @@ impl Failure {
 }
 
 /// Repeats `attempt`, with pauses that double, for as long as its failures' kinds allow.
-pub(super) fn persist<T>(sink: &DorisSink, mut attempt: impl FnMut() -> Attempt<T>) -> Attempt<T> {
+pub(super) fn retry<T>(sink: &DorisSink, mut attempt: impl FnMut() -> Attempt<T>) -> Attempt<T> {
     let (started, mut pause, mut failures) = (Instant::now(), sink.back_off, 0);
     loop {
         let failure = match attempt() {
             Ok(done) => return Ok(done),
             Err(failure) => failure,
         };
-        failures += u32::from(failure.kind == Kind::Passing);
+        failures += u32::from(failure.kind == Kind::Transient);
         match failure.kind {
-            Kind::Passing if failures < ATTEMPTS => {}
-            Kind::Unsettled if started.elapsed() < sink.silence_limit => {}
+            Kind::Transient if failures < ATTEMPTS => {}
+            Kind::Pending if started.elapsed() < sink.silence_limit => {}
             _ => return Err(failure),
         }
         thread::sleep(pause);

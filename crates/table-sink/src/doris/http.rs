@@ -8,11 +8,12 @@ use ureq::http::header::{AUTHORIZATION, LOCATION};
 use ureq::http::{HeaderValue, Method, Request, Response, StatusCode, Uri};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use ureq::unversioned::resolver::DefaultResolver;
-use ureq::unversioned::transport::{Connector, DefaultConnector};
+use ureq::unversioned::transport::{
+    Buffers, ConnectionDetails, Connector, DefaultConnector, NextTimeout, Transport,
+};
 use ureq::{Agent, Body, Error};
 
 use super::DorisSink;
-use super::early_answer::HearOut;
 use super::failure::{Attempt, Failure, Kind};
 
 /// A front end may send a load to the leading one, and that one to a back end.
@@ -39,7 +40,7 @@ pub(super) fn agent(sink: &DorisSink) -> Agent {
     if sink.address.tls {
         config = config.tls_config(tls_config());
     }
-    let connector = DefaultConnector::new().chain(HearOut);
+    let connector = DefaultConnector::new().chain(EarlyAnswerConnector);
     Agent::with_parts(config.build(), connector, DefaultResolver::default())
 }
 
@@ -60,7 +61,7 @@ pub(super) fn exchange(
     headers: &[(&str, &str)],
     body: &[u8],
 ) -> Attempt<Value> {
-    let unsendable = || Kind::Lasting.because("the request is not valid HTTP", "check the URL");
+    let unsendable = || Kind::Permanent.because("the request is not valid HTTP", "check the URL");
     let login = HeaderValue::try_from(format!("Basic {}", sink.address.login.token()));
     let mut login = login.map_err(|_| unsendable())?;
     login.set_sensitive(true);
@@ -80,7 +81,7 @@ pub(super) fn exchange(
         }
         uri = redirect_target(&response, sink.address.tls)?;
     }
-    Err(Kind::Lasting.because("its redirects do not end", "check the proxies in front of Doris"))
+    Err(Kind::Permanent.because("its redirects do not end", "check the proxies in front of Doris"))
 }
 
 /// Doris puts the password in `Location`, so that is cut out before anything else sees it.
@@ -98,13 +99,13 @@ fn redirect_target(response: &Response<Body>, tls: bool) -> Attempt<Uri> {
         ("http" | "https", Ok(uri)) => return Ok(uri),
         _ => ("it redirects to no valid address", "check the proxies in front of Doris"),
     };
-    Err(Kind::Lasting.because(problem, next_step))
+    Err(Kind::Permanent.because(problem, next_step))
 }
 
 fn answer(status: StatusCode, body: &[u8]) -> Attempt<Value> {
     let json = serde_json::from_slice(body).ok().filter(Value::is_object);
     let busy = status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS;
-    let kind = if busy { Kind::Passing } else { Kind::Lasting };
+    let kind = if busy { Kind::Transient } else { Kind::Permanent };
     match json {
         Some(json) if status.is_success() => Ok(json),
         Some(json) => Err(Failure::refusal(kind, &format!("HTTP {status}: {}", words(&json)))),
@@ -112,7 +113,7 @@ fn answer(status: StatusCode, body: &[u8]) -> Attempt<Value> {
             Err(Failure::refusal(kind, &format!("HTTP {status}")))
         }
         // Without a length, an answer that was cut short looks complete.
-        None => Err(Kind::Passing.because(
+        None => Err(Kind::Transient.because(
             format!("the answer (HTTP {status}) is not Doris's JSON"),
             "check that the URL names a front end's HTTP port, usually 8030",
         )),
@@ -131,17 +132,66 @@ fn unreachable(sink: &DorisSink, peer: &str, error: Error) -> Failure {
     let next_step = "check that Doris is up and can be reached, and try again";
     match error {
         Error::Timeout(ureq::Timeout::Connect) => {
-            Kind::Lasting.because(format!("{peer} does not take the connection"), next_step)
+            Kind::Permanent.because(format!("{peer} does not take the connection"), next_step)
         }
-        Error::Timeout(_) => Kind::Lasting
+        Error::Timeout(_) => Kind::Permanent
             .because(format!("{peer} was silent for {:?}", sink.silence_limit), next_step),
         // This is how rustls's errors arrive.
-        Error::Io(error) if error.kind() == std::io::ErrorKind::InvalidData => Kind::Lasting
+        Error::Io(error) if error.kind() == std::io::ErrorKind::InvalidData => Kind::Permanent
             .because(
                 format!("TLS with {peer} failed: {error}"),
                 "check that the port speaks HTTPS, and name a private authority in SSL_CERT_FILE",
             ),
-        Error::Io(error) => Kind::Passing.because(format!("{peer}: {error}"), next_step),
-        error => Kind::Passing.because(format!("{peer}: {error}"), next_step),
+        Error::Io(error) => Kind::Transient.because(format!("{peer}: {error}"), next_step),
+        error => Kind::Transient.because(format!("{peer}: {error}"), next_step),
+    }
+}
+
+/// Lets a request read the answer of a server that hung up before it had the whole body. A back end
+/// judges a load by its headers, and may answer and close while the body is on its way.
+#[derive(Debug)]
+struct EarlyAnswerConnector;
+
+impl<T: Transport> Connector<T> for EarlyAnswerConnector {
+    type Out = EarlyAnswerTransport<T>;
+
+    fn connect(&self, _: &ConnectionDetails, inner: Option<T>) -> Result<Option<Self::Out>, Error> {
+        Ok(inner.map(|inner| EarlyAnswerTransport { inner, hung_up: false }))
+    }
+}
+
+/// Discards output once the peer has hung up. If it left no answer, the next read fails.
+#[derive(Debug)]
+struct EarlyAnswerTransport<T> {
+    inner: T,
+    hung_up: bool,
+}
+
+impl<T: Transport> Transport for EarlyAnswerTransport<T> {
+    fn buffers(&mut self) -> &mut dyn Buffers {
+        self.inner.buffers()
+    }
+
+    fn transmit_output(&mut self, amount: usize, timeout: NextTimeout) -> Result<(), Error> {
+        if self.hung_up {
+            return Ok(());
+        }
+        use std::io::ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset};
+        let sent = self.inner.transmit_output(amount, timeout);
+        self.hung_up = matches!(&sent, Err(Error::Io(error))
+            if matches!(error.kind(), BrokenPipe | ConnectionAborted | ConnectionReset));
+        if self.hung_up { Ok(()) } else { sent }
+    }
+
+    fn await_input(&mut self, timeout: NextTimeout) -> Result<bool, Error> {
+        self.inner.await_input(timeout)
+    }
+
+    fn is_open(&mut self) -> bool {
+        !self.hung_up && self.inner.is_open()
+    }
+
+    fn is_tls(&self) -> bool {
+        self.inner.is_tls()
     }
 }

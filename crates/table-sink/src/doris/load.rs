@@ -4,14 +4,14 @@ use std::path::Path;
 
 use super::chunks::{Change, Chunk, Chunks};
 use super::columns::Layout;
-use super::failure::{Attempt, Kind, persist};
+use super::failure::{Attempt, Kind, retry};
 use super::inspect::{Found, MARK_START, Stored, described_columns};
 use super::record::{self, Record};
 use super::stream_load::{self, Committed};
 use super::{DorisSink, nonce, query, sql};
 use crate::added_columns::refuse_unalterable;
-use crate::claims::Claim;
 use crate::error::{Result, SinkError};
+use crate::threads::Claim;
 use crate::{Held, LoadLabels, Loaded, Snapshot, Window};
 
 struct Load<'a> {
@@ -19,7 +19,8 @@ struct Load<'a> {
     window: &'a Window,
     layout: Layout,
     found: Found,
-    /// Delivery's own claim ends if its future is dropped, while the load goes on.
+    /// Keeps other loads of the table out. Delivery's claim is not enough: it ends if its future is
+    /// dropped, while this load goes on.
     _claim: Claim,
 }
 
@@ -116,9 +117,9 @@ impl<'a> Load<'a> {
                 &statement,
             ));
         }
-        self.checked(persist(sink, || match are_there()? {
+        self.checked(retry(sink, || match are_there()? {
             true => Ok(()),
-            false => Err(Kind::Unsettled.because(
+            false => Err(Kind::Pending.because(
                 "Doris is still adding its new columns",
                 "try again once SHOW ALTER TABLE COLUMN says that it has finished",
             )),
@@ -185,7 +186,7 @@ impl<'a> Load<'a> {
             &sql::create_table(address, name, &self.layout.columns, &comment, "AUTO"),
         )?;
         if Stored::read(sink, &self.layout, None)?.mark != record.mark {
-            return Err(Kind::Lasting.because(
+            return Err(Kind::Permanent.because(
                 "another table has taken its name",
                 "if the cluster ignores the case of table names, use lower case",
             ));

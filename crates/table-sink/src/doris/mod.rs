@@ -6,7 +6,6 @@
 mod address;
 mod chunks;
 mod columns;
-mod early_answer;
 mod failure;
 mod http;
 mod inspect;
@@ -27,9 +26,8 @@ use self::address::Address;
 use self::columns::Layout;
 use self::failure::{Attempt, Kind};
 use self::inspect::Found;
-use crate::claims::Claims;
 use crate::error::{Result, SinkError};
-use crate::threads::unblocked;
+use crate::threads::{Claims, unblocked};
 use crate::{Ack, Held, ReloadToken, Table, TableSink, Token, Window};
 
 /// Keeps each table as a Unique Key table in a database of Apache Doris.
@@ -138,7 +136,7 @@ impl fmt::Debug for DorisSink {
 fn nonce() -> Attempt<u128> {
     let mut bytes = [0; 16];
     getrandom::fill(&mut bytes).map_err(|error| {
-        Kind::Lasting.because(format!("the system gives no random numbers: {error}"), "try again")
+        Kind::Permanent.because(format!("the system gives no random numbers: {error}"), "try again")
     })?;
     Ok(u128::from_le_bytes(bytes))
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use ureq::http::Method;
 
-use super::failure::{Attempt, Failure, Kind, persist};
+use super::failure::{Attempt, Failure, Kind, retry};
 use super::{DorisSink, http, sql};
 
 /// The most rows that a statement may be asked for.
@@ -23,7 +23,7 @@ pub(super) fn create_database(sink: &DorisSink) -> Attempt<()> {
 /// The names of the database's tables, unless it is missing.
 pub(super) fn tables(sink: &DorisSink) -> Attempt<Option<Vec<String>>> {
     match run(sink, sql::SHOW_TABLES) {
-        Ok(rows) if rows.len() >= MAX_ROWS => Err(Kind::Lasting.because(
+        Ok(rows) if rows.len() >= MAX_ROWS => Err(Kind::Permanent.because(
             format!("the database has {MAX_ROWS} tables or more, which is more than Doris lists"),
             "use another database",
         )),
@@ -41,14 +41,14 @@ fn run_in(sink: &DorisSink, database: &str, statement: &str) -> Attempt<Vec<Row>
     let path = format!("/api/query/internal/{database}");
     let headers = [("Content-Type", "application/json"), ("X-Doris-Stream", "false")];
     let body = json!({ "stmt": statement, "limit": MAX_ROWS }).to_string();
-    let answer = persist(sink, || {
+    let answer = retry(sink, || {
         let answer = http::exchange(sink, &Method::POST, &path, &headers, body.as_bytes())?;
         if answer["code"] == 0 {
             return Ok(answer);
         }
         // A front end runs two statements at a time, and turns away a third.
         let words = http::words(&answer);
-        let kind = if words.contains("rejected from") { Kind::Unsettled } else { Kind::Lasting };
+        let kind = if words.contains("rejected from") { Kind::Pending } else { Kind::Permanent };
         Err(Failure::refusal(kind, &words))
     })?;
     let text = |value: &Value| match value {

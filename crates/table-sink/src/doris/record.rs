@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use super::chunks::Chunk;
 use super::columns::Column;
-use super::failure::{Attempt, Kind, persist};
+use super::failure::{Attempt, Kind, retry};
 use super::{DorisSink, nonce, query, sql, stream_load};
 use crate::{Held, Snapshot};
 
@@ -60,9 +60,9 @@ impl Record {
         let row: Map<_, _> = names.zip(self.to_row(table)).collect();
         let label = format!("{TABLE}_{:032x}", nonce()?);
         stream_load::send(sink, TABLE, &label, &Chunk::of_row(&row.into()))?;
-        persist(sink, || match Self::read(sink, table) {
+        retry(sink, || match Self::read(sink, table) {
             Ok(found) if found.as_ref() == Some(self) => Ok(Ok(())),
-            Ok(_) => Err(Kind::Unsettled.because(
+            Ok(_) => Err(Kind::Pending.because(
                 format!("its record in {TABLE} is committed, but Doris does not show it"),
                 "check the back ends, and that nothing else delivers this table, and try again",
             )),

@@ -5,7 +5,7 @@ use ureq::http::Method;
 
 use super::chunks::{Change, Chunk};
 use super::columns::MAX_KEY_BYTES;
-use super::failure::{Attempt, Failure, Kind, persist};
+use super::failure::{Attempt, Failure, Kind, retry};
 use super::{DorisSink, http};
 
 /// The default of the back ends' `string_type_length_soft_limit_bytes`.
@@ -40,7 +40,7 @@ pub(super) fn send(
         ("timezone", "+00:00"),
         ("timeout", "600"),
     ];
-    persist(sink, || {
+    retry(sink, || {
         judge(&http::exchange(sink, &Method::PUT, &path, &headers, &chunk.lines)?, chunk)
     })
 }
@@ -50,21 +50,21 @@ fn judge(answer: &Value, chunk: &Chunk) -> Attempt<Committed> {
     match (answer["Status"].as_str(), answer["ExistingJobStatus"].as_str()) {
         (Some("Success" | "Publish Timeout"), _) => check_counts(answer, chunk),
         (Some("Label Already Exists"), Some("FINISHED")) => Ok(Committed::Earlier),
-        (Some("Label Already Exists"), Some("PRECOMMITTED")) => Err(Kind::Lasting.because(
+        (Some("Label Already Exists"), Some("PRECOMMITTED")) => Err(Kind::Permanent.because(
             format!("someone's two-phase load is PRECOMMITTED under the label {label}"),
             "abort that transaction, and try again",
         )),
-        (Some("Label Already Exists"), state) => Err(Kind::Unsettled.because(
+        (Some("Label Already Exists"), state) => Err(Kind::Pending.because(
             format!("an earlier load under the label {label} is {}", state.unwrap_or("open")),
             "try again once it has ended, which takes at most ten minutes",
         )),
         (Some("Fail"), _) if blames_rows(answer) => {
             let problem = format!("Doris refused rows: {}", http::words(answer));
-            Err(Kind::Lasting.because(problem, advice_on_rows(chunk)))
+            Err(Kind::Permanent.because(problem, advice_on_rows(chunk)))
         }
-        (Some("Fail") | None, _) => Err(Failure::refusal(Kind::Passing, &http::words(answer))),
+        (Some("Fail") | None, _) => Err(Failure::refusal(Kind::Transient, &http::words(answer))),
         (Some(unknown), _) => {
-            Err(Failure::refusal(Kind::Lasting, &format!("{unknown}: {}", http::words(answer))))
+            Err(Failure::refusal(Kind::Permanent, &format!("{unknown}: {}", http::words(answer))))
         }
     }
 }

@@ -26,7 +26,7 @@ pub(super) struct Budget {
     key_set: Mutex<()>,
 }
 
-/// The right to keep a thread busy.
+/// A permit to keep one thread busy. Dropping it lets another thread work.
 pub(super) struct Worker<'a>(&'a Budget);
 
 impl Budget {

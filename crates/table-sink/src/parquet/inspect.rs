@@ -12,7 +12,7 @@ use super::{ParquetSink, staging};
 use crate::error::{IoContext, Result, SinkError};
 use crate::table::{check_name, difference};
 use crate::threads::lock;
-use crate::{Table, disk, record};
+use crate::{Table, disk};
 
 /// macOS leaves this in any directory that is looked at.
 const FINDER_FILE: &str = ".DS_Store";
@@ -35,7 +35,7 @@ pub(super) fn stored(sink: &ParquetSink, table: &Table) -> Result<Option<Stored>
         problem,
         discard: dir.clone(),
     };
-    let Some(manifest) = record::read::<Manifest>(&dir.join(MANIFEST), &dir)? else {
+    let Some(manifest) = disk::read_record::<Manifest>(&dir.join(MANIFEST), &dir)? else {
         return if sizes.is_empty() {
             Ok(None)
         } else {
@@ -72,7 +72,7 @@ pub(super) fn properties(sink: &ParquetSink, table_name: &str) -> Result<Propert
     check_name(table_name)?;
     let _swapping = lock(&sink.swapping);
     for dir in [sink.root.join(table_name), staging::aside(sink, table_name)] {
-        if let Some(manifest) = record::read::<Manifest>(&dir.join(MANIFEST), &dir)? {
+        if let Some(manifest) = disk::read_record::<Manifest>(&dir.join(MANIFEST), &dir)? {
             return Ok(manifest.properties);
         }
     }
@@ -105,7 +105,7 @@ fn part_sizes(dir: &Path, table: &Table) -> Result<BTreeMap<String, u64>> {
             sizes.insert(name.to_owned(), fs::metadata(&path).or_cannot("read", &path)?.len());
         } else if name != MANIFEST && name != FINDER_FILE {
             // A later release may keep files that this one does not know.
-            return match record::read::<Manifest>(&dir.join(MANIFEST), dir) {
+            return match disk::read_record::<Manifest>(&dir.join(MANIFEST), dir) {
                 Err(newer @ SinkError::Newer { .. }) => Err(newer),
                 _ => Err(foreign(table, path)),
             };

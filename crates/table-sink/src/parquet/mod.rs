@@ -20,9 +20,8 @@ use async_trait::async_trait;
 use self::budget::Budget;
 pub use self::staging::{Leftover, LeftoverKind};
 pub use self::stored_rows::StoredRows;
-use crate::claims::Claims;
 use crate::error::Result;
-use crate::threads::unblocked;
+use crate::threads::{Claims, unblocked};
 use crate::{Ack, Held, ReloadToken, Snapshot, Table, TableSink, Token, Window};
 
 const DEFAULT_MEMORY: usize = 512 << 20;

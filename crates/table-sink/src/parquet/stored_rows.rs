@@ -7,8 +7,8 @@ use super::manifest::Part;
 use super::part::PartReader;
 use super::staging::{self, LeftoverKind};
 use super::{ParquetSink, inspect};
-use crate::claims::Claim;
 use crate::error::{IoContext, Result, SinkError};
+use crate::threads::Claim;
 use crate::{Batches, Rows, Snapshot, Table, disk};
 
 /// One version of a Parquet table's rows; see [`ParquetSink::read`].

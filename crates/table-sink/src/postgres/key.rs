@@ -3,8 +3,7 @@
 //! A B-tree entry has a size limit and a key has none. Digests from the start would slow every load
 //! and cost every table its primary key, so a table turns to them when it meets its first long key.
 
-use super::layout::{Column, Layout, list, names, quote};
-use super::types::SqlType;
+use super::layout::{Column, Layout, SqlType, list, names, quote};
 
 const BTREE_ENTRY_BYTES: usize = 2704;
 /// Covers the entry's own header, and a column's header and alignment.

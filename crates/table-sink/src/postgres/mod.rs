@@ -9,10 +9,8 @@ mod copy;
 mod key;
 mod layout;
 mod load;
-mod numeric;
 mod records;
 mod session;
-mod types;
 mod values;
 
 use std::time::Duration;

@@ -1,14 +1,13 @@
 //! Arrow values as the fields of a binary COPY: a big-endian length, then the bytes.
 
 use std::fmt::Display;
+use std::iter::repeat_n;
 use std::ops::Range;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::{Array, ArrayAccessor};
 use arrow_schema::{DataType, TimeUnit};
-
-use super::numeric;
 
 const NULL: [u8; 4] = (-1i32).to_be_bytes();
 /// The server allocates less than 1 GiB at a time.
@@ -36,7 +35,7 @@ type Written = Result<(), Refusal>;
 /// Appends the field of the given row.
 pub(super) type Writer<'a> = Box<dyn Fn(usize, &mut Vec<u8>) -> Written + 'a>;
 
-/// Writes `array` as the type that [`SqlType::of`](super::types::SqlType::of) gives it.
+/// Writes `array` as the type that [`SqlType::of`](super::layout::SqlType::of) gives it.
 pub(super) fn writer(array: &dyn Array, in_key: bool) -> Result<Writer<'_>, Refusal> {
     use DataType::*;
     use TimeUnit::*;
@@ -123,7 +122,7 @@ impl<'a> Source<'a> {
 
     fn decimals<T: ArrowPrimitiveType<Native: Display>>(self, scale: i8) -> Writer<'a> {
         each(self.array.as_primitive::<T>(), move |value, out| {
-            numeric::write(out, &value.to_string(), scale);
+            write_numeric(out, &value.to_string(), scale);
             Ok(())
         })
     }
@@ -218,4 +217,28 @@ fn timestamp(out: &mut Vec<u8>, micros: i64) -> Written {
 /// Microseconds, then no days and no months.
 fn interval(out: &mut Vec<u8>, micros: i64) -> Written {
     fixed(out, (i128::from(micros) << 64).to_be_bytes())
+}
+
+/// Appends the field for `integer / 10^scale`, given the integer in decimal. The binary form of
+/// `numeric` is four 16-bit words, then digits in base 10,000.
+fn write_numeric(out: &mut Vec<u8>, integer: &str, scale: i8) {
+    const NEGATIVE: i16 = 0x4000;
+    let (sign, digits) = integer.strip_prefix('-').map_or((0, integer), |rest| (NEGATIVE, rest));
+    // Zeros after the digits put the point between two groups, and zeros before fill the first.
+    let scale = i16::from(scale);
+    let fraction_groups = (scale.max(0) + 3) / 4;
+    let after = (fraction_groups * 4 - scale) as usize;
+    let groups = (digits.len() + after).div_ceil(4);
+    let before = groups * 4 - digits.len() - after;
+
+    out.extend_from_slice(&(8 + 2 * groups as i32).to_be_bytes());
+    for word in [groups as i16, groups as i16 - fraction_groups - 1, sign, scale.max(0)] {
+        out.extend_from_slice(&word.to_be_bytes());
+    }
+    let digits = digits.bytes().map(|digit| i16::from(digit - b'0'));
+    let mut digits = repeat_n(0, before).chain(digits).chain(repeat_n(0, after));
+    for _ in 0..groups {
+        let group = digits.by_ref().take(4).fold(0, |group, digit| group * 10 + digit);
+        out.extend_from_slice(&group.to_be_bytes());
+    }
 }

@@ -1,4 +1,7 @@
 //! Fills a draft with parts: the upserts, and the stored rows that stay.
+//!
+//! A part joins smaller ones only when they weigh at least half as much as it does. Small parts
+//! therefore have geometric sizes and are few, and a row is rewritten only a few times in all.
 
 use std::mem;
 use std::sync::Mutex;
@@ -7,7 +10,6 @@ use arrow_array::{BooleanArray, RecordBatch};
 use arrow_buffer::BooleanBuffer;
 use arrow_select::filter::filter_record_batch;
 
-use super::fold;
 use crate::error::{Result, SinkError};
 use crate::parquet::manifest::Part;
 use crate::parquet::part::measure::decoded_bytes;
@@ -16,10 +18,14 @@ use crate::parquet::staging::Draft;
 use crate::threads::lock;
 use crate::{ParquetSink, Window};
 
+/// A part of this weight is left alone.
+const FULL: usize = 16_384;
+/// Below this weight, a file of its own costs more than rewriting the rows.
+const TINY: usize = 256;
 /// A shard with fewer rows shares a part with others.
-const SMALL_SHARD_ROWS: usize = fold::FULL / 2;
+const SMALL_SHARD_ROWS: usize = FULL / 2;
 /// Small shards are written once they add up to this.
-const SHARED_PART_ROWS: usize = fold::FULL * 2;
+const SHARED_PART_ROWS: usize = FULL * 2;
 
 /// Upserts too few, so far, for a part of their own.
 #[derive(Default)]
@@ -110,18 +116,18 @@ impl<'a> Builder<'a> {
         kept: Vec<Option<BooleanBuffer>>,
         unwritten: Unwritten,
     ) -> Result<Vec<Part>> {
-        let weight = fold::weight(unwritten.rows, unwritten.bytes);
-        let mut pieces = vec![(weight, Piece::New(unwritten.batches))];
+        let mut pieces =
+            vec![(weight(unwritten.rows, unwritten.bytes), Piece::New(unwritten.batches))];
         for (part, kept) in stored.iter().zip(kept) {
             let rows = kept.as_ref().map_or(part.rows, BooleanBuffer::count_set_bits);
-            let weight = fold::weight(rows, part.decoded_bytes / part.rows.max(1) * rows);
+            let weight = weight(rows, part.decoded_bytes / part.rows.max(1) * rows);
             pieces
                 .push((weight, kept.map_or(Piece::Whole(part), |kept| Piece::Remains(part, kept))));
         }
         pieces.retain(|(weight, _)| *weight > 0);
 
         let (mut parts, mut to_write) = (Vec::new(), Vec::new());
-        for group in fold::groups(pieces) {
+        for group in groups(pieces) {
             if let [Piece::Whole(part)] = group[..]
                 && !lacks_columns
             {
@@ -162,4 +168,25 @@ impl<'a> Builder<'a> {
             }
         })
     }
+}
+
+/// How much there is to write: the rows, where a wide row counts once per KiB.
+fn weight(rows: usize, decoded_bytes: usize) -> usize {
+    rows.max(decoded_bytes >> 10)
+}
+
+/// Groups `(weight, piece)` pairs into the parts to be, each with its heaviest piece first.
+fn groups<T>(mut pieces: Vec<(usize, T)>) -> Vec<Vec<T>> {
+    pieces.sort_by_key(|(weight, _)| *weight);
+    let mut groups: Vec<(usize, Vec<T>)> = Vec::new();
+    for (weight, piece) in pieces {
+        match groups.last_mut() {
+            Some((total, group)) if weight.max(*total) < FULL && weight <= TINY.max(2 * *total) => {
+                *total += weight;
+                group.insert(0, piece);
+            }
+            _ => groups.push((weight, vec![piece])),
+        }
+    }
+    groups.into_iter().map(|(_, group)| group).collect()
 }

@@ -11,8 +11,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use arrow_array::{Array, RecordBatch};
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
 
-use super::hash_file::HashFile;
-use super::key_set::{KeySet, Role};
+use super::key_set::{HashFile, KeySet, Role};
 use crate::error::Result;
 use crate::parquet::budget::Budget;
 use crate::parquet::manifest::Part;
@@ -21,7 +20,7 @@ use crate::parquet::part::measure::as_int64;
 use crate::threads::lock;
 use crate::{Table, Window, keys};
 
-/// Where to look, and for what.
+/// A search of the stored parts for the keys of a window.
 pub(super) struct Search<'a> {
     pub(super) window: &'a Window,
     /// Whether the deletes alone name every displaced row, with its cut value.
@@ -46,22 +45,22 @@ impl Search<'_> {
         if self.stored.is_empty() {
             return Ok(Displaced { kept: Vec::new(), deleted: 0 });
         }
-        let found = Found {
+        let found = Matches {
             kept: self.stored.iter().map(|_| Mutex::default()).collect(),
             deleted: AtomicU64::new(0),
         };
         let (_memory, bytes) = budget.key_set();
         let mut set = KeySet::within(bytes);
-        let suspects = self.window_keys(budget, |role, keys| {
+        let candidates = self.window_keys(budget, |role, keys| {
             keys.into_iter().for_each(|key| set.add(role, key));
             Ok(())
         })?;
         if set.is_partial() {
-            self.search_by_ranges(budget, &suspects, set, &found)?;
+            self.search_by_ranges(budget, &candidates, set, &found)?;
         } else if !set.is_empty() {
-            budget.run(suspects.len(), |task| {
+            budget.run(candidates.len(), |task| {
                 let (part, mut kept) =
-                    (&self.stored[suspects[task]], lock(&found.kept[suspects[task]]));
+                    (&self.stored[candidates[task]], lock(&found.kept[candidates[task]]));
                 PartReader::open(self.stored_dir, part)?.keys(
                     self.window.table(),
                     |first_row, keys| {
@@ -78,13 +77,13 @@ impl Search<'_> {
         Ok(Displaced { kept, deleted: found.deleted.into_inner() })
     }
 
-    /// For a `set` that had to narrow its range.
+    /// Searches in a pass per range of hashes, when the keys of the window do not all fit in `set`.
     fn search_by_ranges(
         &self,
         budget: &Budget,
-        suspects: &[usize],
+        candidates: &[usize],
         mut set: KeySet,
-        found: &Found,
+        found: &Matches,
     ) -> Result<()> {
         let (file, mut end) = (HashFile::new(self.draft_dir)?, 0);
         let mut window_places: Vec<(Role, Range<usize>)> = Vec::new();
@@ -97,19 +96,19 @@ impl Search<'_> {
             window_places.push((role, start..end));
             Ok(())
         })?;
-        let part_places = Vec::from_iter(suspects.iter().map(|&part| {
+        let part_places = Vec::from_iter(candidates.iter().map(|&part| {
             end += self.stored[part].rows;
             end - self.stored[part].rows..end
         }));
-        budget.run(suspects.len(), |task| {
-            let (part, start) = (&self.stored[suspects[task]], part_places[task].start);
+        budget.run(candidates.len(), |task| {
+            let (part, start) = (&self.stored[candidates[task]], part_places[task].start);
             PartReader::open(self.stored_dir, part)?
                 .keys(self.window.table(), |first_row, keys| file.write(start + first_row, &keys))
         })?;
         loop {
-            budget.run(suspects.len(), |task| {
+            budget.run(candidates.len(), |task| {
                 let (part, mut kept) =
-                    (&self.stored[suspects[task]], lock(&found.kept[suspects[task]]));
+                    (&self.stored[candidates[task]], lock(&found.kept[candidates[task]]));
                 file.read(part_places[task].clone(), |row, key| {
                     found.note(&mut kept, part, row, set.is_upserted(key))
                 })
@@ -131,20 +130,20 @@ impl Search<'_> {
         mut visit: impl FnMut(Role, Vec<u128>) -> Result<()>,
     ) -> Result<Vec<usize>> {
         let (_worker, table) = (budget.worker(), self.window.table());
-        let mut suspect = vec![!self.exact; self.stored.len()];
+        let mut is_candidate = vec![!self.exact; self.stored.len()];
         for batch in self.window.deletes() {
             let batch = batch?;
             visit(Role::Deleted, keys::of_deletes(table, &batch))?;
             if self.exact {
-                mark_suspects(table, &batch, self.stored, &mut suspect);
+                mark_candidates(table, &batch, self.stored, &mut is_candidate);
             }
         }
-        if !suspect.contains(&true) {
+        if !is_candidate.contains(&true) {
             return Ok(Vec::new());
         }
         let role = if self.exact { Role::UpsertedAndAmongDeletes } else { Role::Upserted };
         self.upserted_keys(|keys| visit(role, keys))?;
-        Ok((0..suspect.len()).filter(|&part| suspect[part]).collect())
+        Ok((0..is_candidate.len()).filter(|&part| is_candidate[part]).collect())
     }
 
     fn upserted_keys(&self, mut visit: impl FnMut(Vec<u128>) -> Result<()>) -> Result<()> {
@@ -163,13 +162,13 @@ impl Search<'_> {
     }
 }
 
-/// [`Displaced`], while the workers fill it.
-struct Found {
+/// The rows that a search has found so far, shared by its workers.
+struct Matches {
     kept: Vec<Mutex<Option<BooleanBufferBuilder>>>,
     deleted: AtomicU64,
 }
 
-impl Found {
+impl Matches {
     #[inline]
     fn note(
         &self,
@@ -193,17 +192,22 @@ fn all_set(rows: usize) -> BooleanBufferBuilder {
 }
 
 /// Marks the parts whose range holds a cut value of `deletes`: all, if one is not known.
-fn mark_suspects(table: &Table, deletes: &RecordBatch, parts: &[Part], suspect: &mut [bool]) {
+fn mark_candidates(
+    table: &Table,
+    deletes: &RecordBatch,
+    parts: &[Part],
+    is_candidate: &mut [bool],
+) {
     let key = table.key();
     let column = table.cut().map(|cut| key.iter().position(|&at| at == cut).unwrap_or(key.len()));
     let values = column.map(|column| as_int64(deletes.column(column)));
     let Some(values) = values.filter(|values| values.null_count() == 0) else {
-        return suspect.fill(true);
+        return is_candidate.fill(true);
     };
     let mut values = values.values().to_vec();
     values.sort_unstable();
-    for (part, suspect) in parts.iter().zip(suspect) {
-        *suspect |= part.range.is_some_and(|(least, greatest)| {
+    for (part, is_candidate) in parts.iter().zip(is_candidate) {
+        *is_candidate |= part.range.is_some_and(|(least, greatest)| {
             let first_inside = values.get(values.partition_point(|&value| value < least));
             first_inside.is_some_and(|&value| value <= greatest)
         });

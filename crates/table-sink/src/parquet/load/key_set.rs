@@ -1,6 +1,14 @@
-//! A window's keys in bounded memory, one range of hashes at a time.
+//! A window's keys in bounded memory, one range of hashes at a time, and a file for the rest.
+
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
 
 use hashbrown::HashTable;
+
+use crate::error::{IoContext, Result};
 
 /// A 17-byte slot at the lowest load, with the table that it outgrew still allocated.
 const BYTES_PER_KEY: usize = 60;
@@ -13,7 +21,7 @@ const UPSERTED: u128 = 1;
 pub(super) enum Role {
     Deleted,
     Upserted,
-    /// If it displaces a row at all.
+    /// Upserted by a window with exact deletes: the key displaces a row only if it is deleted too.
     UpsertedAndAmongDeletes,
 }
 
@@ -97,5 +105,47 @@ impl KeySet {
         (self.first, self.last) = (first, first.saturating_add(self.last - self.first));
         self.hashes.clear();
         true
+    }
+}
+
+const HASH_BYTES: usize = size_of::<u128>();
+const HASHES_PER_READ: usize = 8192;
+
+/// An array of hashes in a temporary file, so that a search of many passes decodes its keys only
+/// twice.
+pub(super) struct HashFile<'a> {
+    file: File,
+    dir: &'a Path,
+}
+
+impl<'a> HashFile<'a> {
+    pub(super) fn new(dir: &'a Path) -> Result<Self> {
+        Ok(Self { file: tempfile::tempfile_in(dir).or_cannot("spill to", dir)?, dir })
+    }
+
+    pub(super) fn write(&self, first: usize, hashes: &[u128]) -> Result<()> {
+        let bytes = Vec::from_iter(hashes.iter().map(|hash| hash.to_ne_bytes()));
+        self.file
+            .write_all_at(bytes.as_flattened(), (first * HASH_BYTES) as u64)
+            .or_cannot("spill to", self.dir)
+    }
+
+    /// Visits the hashes at `places`, each with its distance from the first.
+    pub(super) fn read(
+        &self,
+        places: Range<usize>,
+        mut visit: impl FnMut(usize, u128),
+    ) -> Result<()> {
+        let mut buffer = vec![[0; HASH_BYTES]; HASHES_PER_READ];
+        let read =
+            places.clone().step_by(HASHES_PER_READ).try_for_each(|first| -> io::Result<()> {
+                let hashes = &mut buffer[..HASHES_PER_READ.min(places.end - first)];
+                self.file.read_exact_at(hashes.as_flattened_mut(), (first * HASH_BYTES) as u64)?;
+                (first - places.start..)
+                    .zip(hashes)
+                    .for_each(|(at, hash)| visit(at, u128::from_ne_bytes(*hash)));
+                Ok(())
+            });
+        read.or_cannot("read back from", self.dir)
     }
 }

@@ -2,8 +2,6 @@
 
 mod builder;
 mod displace;
-mod fold;
-mod hash_file;
 mod key_set;
 
 use std::sync::Mutex;
@@ -17,9 +15,8 @@ use super::inspect::Stored;
 use super::manifest::Properties;
 use super::staging::Draft;
 use super::{ParquetSink, inspect};
-use crate::claims::Claim;
 use crate::error::{Result, SinkError};
-use crate::threads::lock;
+use crate::threads::{Claim, lock};
 use crate::{Held, Loaded, Snapshot, Window, disk};
 
 pub(super) fn apply(sink: &ParquetSink, window: &Window) -> Result<Loaded> {
@@ -45,7 +42,8 @@ pub(super) fn replace(sink: &ParquetSink, window: &Window) -> Result<Loaded> {
     load(sink, window, None)
 }
 
-/// Delivery's own claim ends if its future is dropped, while the load goes on.
+/// Keeps other loads of the table out. Delivery's claim is not enough: it ends if its future is
+/// dropped, while this load goes on.
 fn claim(sink: &ParquetSink, window: &Window) -> Result<Claim> {
     let claim = sink.in_use.claim(&sink.dir_of(window.table()));
     claim.ok_or_else(|| SinkError::busy(window.table()))

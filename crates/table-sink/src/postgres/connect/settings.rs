@@ -44,7 +44,7 @@ pub(super) struct Server {
 impl Settings {
     pub(super) fn read(url: &str, environment: Environment<'_>) -> Result<Self, String> {
         let variable = |name: &str| environment(name).filter(|value| !value.is_empty());
-        let mut given = url::split(url)?;
+        let mut given = url::parse(url)?;
         if let Some((_, name)) = UNSUPPORTED.iter().find(|(_, name)| variable(name).is_some()) {
             return Err(format!("{name} is set and is not supported; unset it"));
         }

@@ -15,7 +15,7 @@ use super::wire::Traffic;
 
 const STEPS: u32 = 16;
 
-/// Gives `work` until the limit.
+/// Runs `work`, and gives up on it once the limit has passed.
 pub(super) async fn within<T>(
     limit: Duration,
     work: impl Future<Output = Result<T, Failure>>,
@@ -49,7 +49,7 @@ pub(super) struct Watch<'a> {
 }
 
 impl Watch<'_> {
-    /// Returns once the server has owed us a move for the limit, and was not seen working.
+    /// Returns once the server has sent and read nothing for the limit, and was not seen working.
     pub(super) async fn until_silent(&self) -> Failure {
         let half = self.limit / 2;
         loop {

@@ -58,6 +58,11 @@ fn variables_fill_in_what_the_url_leaves_out() {
     assert_eq!(full.0.settings.password.as_deref(), Some("a/b?c#d:e"));
     assert_eq!(full.0.settings.tls.mode, SslMode::Require);
 
+    for (url, servers) in [("here:5432", "here:5432"), ("[::1]", "[::1]:6"), (":7", "there:7")] {
+        let target = parse(&format!("postgres://{url}/shop"), &variables).unwrap();
+        assert_eq!(target.name(), format!("postgres://bob@{servers}/shop"));
+    }
+
     let system = parse("postgres://a@b?sslrootcert=system", &[]).unwrap();
     assert_eq!(system.0.settings.tls.mode, SslMode::VerifyFull);
 }

@@ -1,10 +1,11 @@
-//! Splits a URL into libpq's parameters.
+//! Reads a URL as libpq's parameters.
 //!
 //! In a malformed URL any part may be a piece of the password, so no message quotes one.
 
 use std::collections::BTreeMap;
 
 use percent_encoding::percent_decode_str;
+use tokio_postgres::config::{Config, Host};
 
 /// Decoded values by parameter name. It holds the password.
 pub(super) type Parameters = BTreeMap<&'static str, String>;
@@ -59,24 +60,17 @@ const IGNORED: &[&str] = &[
 const ESCAPE: &str = "in a user name or password, write @ as %40, / as %2F, ? as %3F, & as %26 \
                       and % as %25, or put the password in PGPASSWORD";
 
-pub(super) fn split(url: &str) -> Result<Parameters, String> {
+pub(super) fn parse(url: &str) -> Result<Parameters, String> {
     let rest = url.strip_prefix("postgres://").or_else(|| url.strip_prefix("postgresql://"));
     let rest = rest.ok_or("the URL does not start with postgres:// or postgresql://")?;
     let (login, rest) = split_login(rest)?;
-    let (user, password) = login.split_once(':').unwrap_or((login, ""));
-    let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
-    let (servers, database) = rest.split_once('/').unwrap_or((rest, ""));
-    let (hosts, ports): (Vec<_>, Vec<_>) =
-        servers.split(',').map(split_server).collect::<Result<_, _>>()?;
-    let (hosts, ports) = (hosts.join(","), ports.join(","));
-
-    let mut parameters = Parameters::new();
-    let parts = [user, password, &hosts, &ports, database];
-    for (name, part) in ["user", "password", "host", "port", "dbname"].into_iter().zip(parts) {
-        if !part.is_empty() {
-            parameters.insert(name, decode(part)?);
-        }
-    }
+    check_escapes(url)?;
+    // tokio-postgres knows libpq's lists of hosts and its sockets, but few of its parameters.
+    let (place, query) = rest.split_once('?').unwrap_or((rest, ""));
+    let config: Config = format!("postgres://{login}@{place}").parse().map_err(|_| {
+        format!("the port is not a number, or an IPv6 address is not like [::1]:5432; {ESCAPE}")
+    })?;
+    let mut parameters = parameters_of(&config, place);
     for (index, pair) in query.split('&').filter(|pair| !pair.is_empty()).enumerate() {
         add_parameter(&mut parameters, index + 1, pair)?;
     }
@@ -106,26 +100,34 @@ fn split_login(text: &str) -> Result<(&str, &str), String> {
     Ok((login, rest))
 }
 
-fn split_server(server: &str) -> Result<(&str, &str), String> {
-    let Some(bracketed) = server.strip_prefix('[') else {
-        return Ok(server.split_once(':').unwrap_or((server, "")));
-    };
-    match bracketed.split_once(']') {
-        Some((host, port)) if !host.is_empty() && (port.is_empty() || port.starts_with(':')) => {
-            Ok((host, port.strip_prefix(':').unwrap_or_default()))
-        }
-        _ => Err("the URL has a malformed IPv6 address; write it like [::1]:5432".into()),
-    }
+/// The login, servers and database that `config` has read from a URL with this `place`.
+fn parameters_of(config: &Config, place: &str) -> Parameters {
+    let hosts = config.get_hosts().iter().map(|host| match host {
+        Host::Tcp(name) => name.clone(),
+        Host::Unix(directory) => directory.to_string_lossy().into_owned(),
+    });
+    // tokio-postgres gives a host without a port 5432, where libpq first looks at PGPORT.
+    let names_port = place.split('/').next().is_some_and(|servers| servers.ends_with(":5432"));
+    let ports = Some(config.get_ports()).filter(|ports| names_port || *ports != [5432]);
+    let password = String::from_utf8_lossy(config.get_password().unwrap_or_default());
+    let parameters = [
+        ("user", config.get_user().unwrap_or_default().to_owned()),
+        ("password", password.into_owned()),
+        ("host", Vec::from_iter(hosts).join(",")),
+        ("port", Vec::from_iter(ports.into_iter().flatten().map(u16::to_string)).join(",")),
+        ("dbname", config.get_dbname().unwrap_or_default().to_owned()),
+    ];
+    parameters.into_iter().filter(|(_, value)| !value.is_empty()).collect()
 }
 
 fn add_parameter(parameters: &mut Parameters, position: usize, pair: &str) -> Result<(), String> {
     let (name, value) = pair
         .split_once('=')
         .ok_or_else(|| format!("parameter {position} of the URL has no =; {ESCAPE}"))?;
-    let (name, value) = (decode(name)?, decode(value)?);
+    let [name, value] = [name, value].map(|text| percent_decode_str(text).decode_utf8_lossy());
     let find = |list: &[(&'static str, _)]| list.iter().map(|p| p.0).find(|known| *known == name);
     if let Some(name) = find(SUPPORTED) {
-        parameters.insert(name, value);
+        parameters.insert(name, value.into_owned());
     } else if name == "ssl" && value == "true" {
         parameters.insert("sslmode", "require".into());
     } else if let Some(name) = find(UNSUPPORTED) {
@@ -137,12 +139,12 @@ fn add_parameter(parameters: &mut Parameters, position: usize, pair: &str) -> Re
     Ok(())
 }
 
-fn decode(text: &str) -> Result<String, String> {
+/// Refuses what libpq does: a decoder would keep a stray `%` as it is, and pass a NUL on.
+fn check_escapes(url: &str) -> Result<(), String> {
     let is_escape = |after: &str| after.bytes().take(2).filter(u8::is_ascii_hexdigit).count() == 2;
-    match percent_decode_str(text).decode_utf8() {
-        Ok(decoded) if text.split('%').skip(1).all(is_escape) && !decoded.contains('\0') => {
-            Ok(decoded.into_owned())
-        }
-        _ => Err(format!("the URL has a % escape that is not text in UTF-8; {ESCAPE}")),
+    let is_text = percent_decode_str(url).decode_utf8().is_ok_and(|text| !text.contains('\0'));
+    if is_text && url.split('%').skip(1).all(is_escape) {
+        return Ok(());
     }
+    Err(format!("the URL has a % escape that is not text in UTF-8; {ESCAPE}"))
 }

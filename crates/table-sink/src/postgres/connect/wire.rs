@@ -30,7 +30,7 @@ struct State {
 }
 
 impl Traffic {
-    /// The bytes moved so far, if it is the server's turn to move more.
+    /// The bytes sent and received so far, if the connection is waiting for the server.
     pub(super) fn awaited(&self) -> Option<u64> {
         let state = self.state();
         (state.write_blocked || state.read_blocked && state.replies_due > 0).then_some(state.bytes)

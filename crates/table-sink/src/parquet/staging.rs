@@ -1,25 +1,120 @@
-//! Collects a table's next version, and swaps it in.
+//! The staging directory: a table's next version, its publication, and what that leaves behind.
 
 use std::fs::{self, File};
+use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{SyncSender, sync_channel};
 use std::thread::{self, JoinHandle};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use super::{LeftoverKind, aside, link_or_copy, random, recover, rename};
-use crate::claims::Claim;
+use super::ParquetSink;
+use super::manifest::{MANIFEST, Manifest, Part, Properties, part_name};
 use crate::error::{IoContext, Result, SinkError};
-use crate::parquet::manifest::{MANIFEST, Manifest, Part, Properties, part_name};
-use crate::threads::lock;
-use crate::{ParquetSink, Snapshot, Table, disk, record};
+use crate::threads::{Claim, lock};
+use crate::{Snapshot, Table, disk};
+
+/// A directory under `staging` that no table needs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Leftover {
+    /// The directory. Its files may be hard links to live parts: remove them, never edit them.
+    pub path: PathBuf,
+    /// The name of the table whose files these are.
+    pub table: String,
+    /// How it came to be left.
+    pub kind: LeftoverKind,
+    /// When it was superseded or begun, to the second.
+    pub since: SystemTime,
+}
+
+/// Why a [`Leftover`] is there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum LeftoverKind {
+    /// An earlier version of a table, which a reader may still be listing.
+    Superseded,
+    /// The files of a load that a crash ended.
+    Unfinished,
+}
+
+impl LeftoverKind {
+    fn prefix(self) -> &'static str {
+        match self {
+            Self::Superseded => "superseded",
+            Self::Unfinished => "unfinished",
+        }
+    }
+
+    pub(super) fn new_path(self, sink: &ParquetSink, table: &Table) -> PathBuf {
+        let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+        sink.staging.join(format!("{}-{now}-{:016x}-{}", self.prefix(), random(), table.name()))
+    }
+}
+
+pub(super) fn leftovers(sink: &ParquetSink) -> Result<Vec<Leftover>> {
+    let recognise = |path: PathBuf| {
+        let mut words = path.file_name()?.to_str()?.splitn(4, '-');
+        let (prefix, seconds) = (words.next()?, words.next()?.parse().ok()?);
+        let table = words.nth(1)?.to_owned();
+        let kinds = [LeftoverKind::Superseded, LeftoverKind::Unfinished];
+        let kind = kinds.into_iter().find(|kind| kind.prefix() == prefix)?;
+        let since = UNIX_EPOCH.checked_add(Duration::from_secs(seconds))?;
+        let _unused = sink.in_use.claim(&path)?;
+        path.exists().then_some(Leftover { path, table, kind, since })
+    };
+    let mut leftovers: Vec<_> =
+        disk::list(&sink.staging)?.into_iter().filter_map(recognise).collect();
+    leftovers.sort_by_key(|leftover| leftover.since);
+    Ok(leftovers)
+}
+
+/// Where a table waits between two renames. It is no leftover: it may be the only copy.
+pub(super) fn aside(sink: &ParquetSink, table_name: &str) -> PathBuf {
+    sink.staging.join(format!("aside-{table_name}"))
+}
+
+/// Ends a swap by two renames: the old version is superseded, or put back if no new one came.
+pub(super) fn recover(sink: &ParquetSink, table: &Table) -> Result<()> {
+    let (aside, live) = (aside(sink, table.name()), sink.dir_of(table));
+    if !aside.try_exists().or_cannot("read", &aside)? {
+        return Ok(());
+    }
+    if live.try_exists().or_cannot("read", &live)? {
+        disk::sync_dir(&sink.root)?;
+        rename(&aside, &LeftoverKind::Superseded.new_path(sink, table))
+    } else {
+        rename(&aside, &live)?;
+        disk::sync_dir(&sink.root)
+    }
+}
+
+/// Makes a hard link. If the file system has none, copies the file and returns the unsynced copy.
+pub(super) fn link_or_copy(old: &Path, new: &Path) -> Result<Option<File>> {
+    if fs::hard_link(old, new).is_ok() {
+        return Ok(None);
+    }
+    let mut copy = File::create_new(new).or_cannot("create", new)?;
+    let mut original = File::open(old).or_cannot("open", old)?;
+    io::copy(&mut original, &mut copy).or_cannot("write", new)?;
+    Ok(Some(copy))
+}
+
+fn rename(from: &Path, to: &Path) -> Result<()> {
+    fs::rename(from, to).or_cannot("move", from)
+}
+
+fn random() -> u64 {
+    RandomState::new().hash_one((SystemTime::now(), std::process::id()))
+}
 
 /// Encoding waits for the disk once this many files are open and unsynced.
 const MAX_UNSYNCED_FILES: usize = 32;
 
 /// A table's next version while it is written. Dropped unpublished, it removes itself, which
 /// gives a full disk its space back.
-pub(crate) struct Draft<'a> {
+pub(super) struct Draft<'a> {
     sink: &'a ParquetSink,
     table: &'a Table,
     snapshot: Snapshot,
@@ -32,14 +127,14 @@ pub(crate) struct Draft<'a> {
     _claim: Option<Claim>,
 }
 
-/// A thread that waits for the disk, so that those that encode do not.
+/// A thread that syncs files, so that the encoding threads do not wait for the disk.
 struct Syncer {
     files: SyncSender<(PathBuf, File)>,
     thread: JoinHandle<Result<()>>,
 }
 
 impl<'a> Draft<'a> {
-    pub(crate) fn begin(
+    pub(super) fn begin(
         sink: &'a ParquetSink,
         table: &'a Table,
         snapshot: Snapshot,
@@ -69,19 +164,19 @@ impl<'a> Draft<'a> {
         })
     }
 
-    pub(crate) fn dir(&self) -> &Path {
+    pub(super) fn dir(&self) -> &Path {
         &self.dir
     }
 
-    pub(crate) fn properties(&self) -> &Properties {
+    pub(super) fn properties(&self) -> &Properties {
         &self.properties
     }
 
-    pub(crate) fn next_part_name(&self) -> String {
+    pub(super) fn next_part_name(&self) -> String {
         part_name(self.snapshot, self.nonce, self.parts_named.fetch_add(1, Ordering::Relaxed))
     }
 
-    pub(crate) fn sync_later(&self, path: PathBuf, file: File) {
+    pub(super) fn sync_later(&self, path: PathBuf, file: File) {
         if let Some(syncer) = &self.syncer {
             // This fails only after a sync has, which `seal` reports.
             let _ = syncer.files.send((path, file));
@@ -89,7 +184,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Carries an unchanged part over, by a hard link where the file system has them.
-    pub(crate) fn keep(&self, part: &Part) -> Result<()> {
+    pub(super) fn keep(&self, part: &Part) -> Result<()> {
         let (old, new) = (self.sink.dir_of(self.table).join(&part.name), self.dir.join(&part.name));
         if let Some(copy) = link_or_copy(&old, &new)? {
             self.sync_later(new, copy);
@@ -98,10 +193,10 @@ impl<'a> Draft<'a> {
     }
 
     /// Writes the manifest, and waits until the contents of every file are durable.
-    pub(crate) fn seal(&mut self, parts: Vec<Part>) -> Result<()> {
+    pub(super) fn seal(&mut self, parts: Vec<Part>) -> Result<()> {
         let path = self.dir.join(MANIFEST);
         let manifest = Manifest::new(self.table, self.snapshot, parts, self.properties.clone());
-        let file = record::write(&path, &manifest)?;
+        let file = disk::write_record(&path, &manifest)?;
         file.sync_data().or_cannot("sync", &path)?;
         let Some(Syncer { files, thread }) = self.syncer.take() else { return Ok(()) };
         drop(files);
@@ -109,14 +204,14 @@ impl<'a> Draft<'a> {
     }
 
     /// Publishes a version whose parts are all in the table's directory already.
-    pub(crate) fn publish_manifest(self) -> Result<()> {
+    pub(super) fn publish_manifest(self) -> Result<()> {
         let live = self.sink.dir_of(self.table);
         rename(&self.dir.join(MANIFEST), &live.join(MANIFEST))?;
         disk::sync_dir(&live)
     }
 
     /// Makes this the table's directory.
-    pub(crate) fn publish(self) -> Result<()> {
+    pub(super) fn publish(self) -> Result<()> {
         self.publish_with(exchange)
     }
 
