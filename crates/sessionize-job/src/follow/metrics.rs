@@ -1,9 +1,10 @@
 //! What `follow` has done since it started, in Prometheus's text format.
 
 use std::collections::BTreeMap;
-use std::fmt::{self, Display};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
+
+use prometheus::{CounterVec, GaugeVec, Opts, Registry, TextEncoder};
 
 use crate::job::Pass;
 use crate::pipeline::fold::Tally;
@@ -106,84 +107,111 @@ impl Metrics {
         self.watermark = head.watermark().map(|watermark| watermark.micros() as f64 / 1e6);
     }
 
-    fn write_lines(&self, page: &mut Page<'_, '_>) -> fmt::Result {
+    /// The body of `/metrics`. A metric that has no sample is left out.
+    pub(super) fn to_text(&self) -> String {
+        let scrape = Scrape::default();
+        self.add_lines(&scrape);
+        self.add_commits(&scrape);
+        self.add_mirrors(&scrape);
+        TextEncoder::new().encode_to_string(&scrape.0.gather()).expect(VALID_NAMES)
+    }
+
+    fn add_lines(&self, scrape: &Scrape) {
         let Tally { accepted, skipped, rejected } = &self.tally;
         let outcomes =
             [("accepted", *accepted), ("rejected", rejected.values().sum()), ("skipped", *skipped)];
-        page.by("lines_total", "Lines read.", "outcome", outcomes)?;
-        let reasons = rejected.iter().map(|(reason, count)| (reason.as_str(), count));
-        page.by("rejects_total", "Lines rejected.", "reason", reasons)?;
-        page.one("pending_lines", "Last lines that wait for their line end.", Some(self.pending))?;
-        page.one("failing_sources", "Sources that cannot be read.", Some(self.failing_sources))?;
+        let outcomes = outcomes.map(|(outcome, lines)| (outcome, lines as f64));
+        scrape.labelled("lines_total", "Lines read.", "outcome", outcomes);
+        let reasons = rejected.iter().map(|(reason, lines)| (reason.as_str(), *lines as f64));
+        scrape.labelled("rejects_total", "Lines rejected.", "reason", reasons);
+        let pending = self.pending as f64;
+        scrape.single("pending_lines", "Last lines that wait for their line end.", pending);
+        let failing = self.failing_sources as f64;
+        scrape.single("failing_sources", "Sources that cannot be read.", failing);
         let lag = self.current_at.elapsed().as_secs_f64();
-        page.one("lag_seconds", "Time since the tables last had every readable line.", Some(lag))?;
-        page.one("watermark_timestamp_seconds", "Older lines are too late.", self.watermark)
+        scrape.single("lag_seconds", "Time since the tables last had every readable line.", lag);
+        if let Some(watermark) = self.watermark {
+            scrape.single("watermark_timestamp_seconds", "Older lines are too late.", watermark);
+        }
     }
 
-    fn write_commits(&self, page: &mut Page<'_, '_>) -> fmt::Result {
-        let [all, last, period] = [self.commit_time, self.last_commit_time, self.period]
-            .map(|time| Some(time.as_secs_f64()));
-        page.one("commits_total", "Commits that changed a table.", Some(self.commits))?;
-        page.one("commit_seconds_total", "Time spent merging, committing and publishing.", all)?;
-        page.one("last_commit_seconds", "How long the last commit took.", last)?;
-        page.one("last_commit_timestamp_seconds", "When it was made.", self.committed_at)?;
-        page.one("interval_seconds", "The time between commits, as stretched.", period)?;
-        let rows = TableId::ALL.map(|table| (table.name(), self.totals.rows(table)));
-        page.by("rows", "Rows in the tables.", "table", rows)?;
-        page.by("reaped_total", "What the reaper has deleted.", "bucket", &self.reaped)?;
-        let failures = [("pass", self.pass_failures), ("reap", self.reap_failures)];
-        page.by("failures_total", "Steps that failed and were retried.", "step", failures)
+    fn add_commits(&self, scrape: &Scrape) {
+        let [all, last, period] =
+            [self.commit_time, self.last_commit_time, self.period].map(|time| time.as_secs_f64());
+        scrape.single("commits_total", "Commits that changed a table.", self.commits as f64);
+        let help = "Time spent merging, committing and publishing.";
+        scrape.single("commit_seconds_total", help, all);
+        scrape.single("last_commit_seconds", "How long the last commit took.", last);
+        if let Some(second) = self.committed_at {
+            let help = "When the last commit was made.";
+            scrape.single("last_commit_timestamp_seconds", help, second as f64);
+        }
+        scrape.single("interval_seconds", "The time between commits, as stretched.", period);
+        let rows = TableId::ALL.map(|table| (table.name(), self.totals.rows(table) as f64));
+        scrape.labelled("rows", "Rows in the tables.", "table", rows);
+        let reaped = self.reaped.iter().map(|(bucket, keys)| (bucket.as_str(), *keys as f64));
+        scrape.labelled("reaped_total", "What the reaper has deleted.", "bucket", reaped);
+        let failures = [("pass", self.pass_failures as f64), ("reap", self.reap_failures as f64)];
+        scrape.labelled("failures_total", "Steps that failed and were retried.", "step", failures);
     }
 
-    fn write_mirrors(&self, page: &mut Page<'_, '_>) -> fmt::Result {
-        let mut each = |name, help, value: fn(&MirrorMetrics) -> f64| {
-            page.by(name, help, "mirror", self.mirrors.iter().map(|m| (&m.name, value(m))))
+    fn add_mirrors(&self, scrape: &Scrape) {
+        let each = |name, help, value: fn(&MirrorMetrics) -> f64| {
+            let samples = self.mirrors.iter().map(|mirror| (mirror.name.as_str(), value(mirror)));
+            scrape.labelled(name, help, "mirror", samples);
         };
-        each("mirror_up", "Whether the last update succeeded.", |m| m.is_up.into())?;
-        each("mirror_lag_seconds", "Age of the oldest commit it lacks.", |m| {
-            m.lag().as_secs_f64()
-        })?;
+        each("mirror_up", "Whether the last update succeeded.", |m| m.is_up.into());
+        each("mirror_lag_seconds", "Age of the oldest commit it lacks.", |m| m.lag().as_secs_f64());
         each("mirror_lag_commits", "Commits it is not known to have.", |m| {
             (m.wanted - m.held) as f64
-        })?;
-        each("mirror_failures_total", "Updates that failed.", |m| m.failures as f64)
+        });
+        each("mirror_failures_total", "Updates that failed.", |m| m.failures as f64);
     }
 }
 
-impl Display for Metrics {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let page = &mut Page(f);
-        self.write_lines(page)?;
-        self.write_commits(page)?;
-        self.write_mirrors(page)
-    }
-}
+const VALID_NAMES: &str = "the names of the metrics are valid, distinct constants";
 
-struct Page<'a, 'f>(&'a mut fmt::Formatter<'f>);
+/// The samples of one request. A metric whose name ends in `_total` is a counter, any other a gauge.
+#[derive(Default)]
+struct Scrape(Registry);
 
-impl Page<'_, '_> {
-    fn describe(&mut self, name: &str, help: &str) -> fmt::Result {
-        let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
-        writeln!(self.0, "# HELP sessionize_{name} {help}\n# TYPE sessionize_{name} {kind}")
+impl Scrape {
+    fn single(&self, name: &str, help: &str, value: f64) {
+        self.add(name, help, [], [([], value)]).expect(VALID_NAMES);
     }
 
-    fn one(&mut self, name: &str, help: &str, value: Option<impl Display>) -> fmt::Result {
-        self.describe(name, help)?;
-        value.map_or(Ok(()), |value| writeln!(self.0, "sessionize_{name} {value}"))
-    }
-
-    fn by(
-        &mut self,
+    fn labelled<'a>(
+        &self,
         name: &str,
         help: &str,
         label: &str,
-        samples: impl IntoIterator<Item = (impl AsRef<str>, impl Display)>,
-    ) -> fmt::Result {
-        self.describe(name, help)?;
-        samples.into_iter().try_for_each(|(text, value)| {
-            let text = text.as_ref().replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
-            writeln!(self.0, "sessionize_{name}{{{label}=\"{text}\"}} {value}")
-        })
+        samples: impl IntoIterator<Item = (&'a str, f64)>,
+    ) {
+        let samples = samples.into_iter().map(|(text, value)| ([text], value));
+        self.add(name, help, [label], samples).expect(VALID_NAMES);
+    }
+
+    fn add<'a, const LABELS: usize>(
+        &self,
+        name: &str,
+        help: &str,
+        labels: [&str; LABELS],
+        samples: impl IntoIterator<Item = ([&'a str; LABELS], f64)>,
+    ) -> prometheus::Result<()> {
+        let options = Opts::new(name, help).namespace("sessionize");
+        if name.ends_with("_total") {
+            let counters = CounterVec::new(options, &labels)?;
+            for (texts, value) in samples {
+                counters.with_label_values(&texts).inc_by(value);
+            }
+            self.0.register(Box::new(counters))
+        } else {
+            let gauges = GaugeVec::new(options, &labels)?;
+            for (texts, value) in samples {
+                gauges.with_label_values(&texts).set(value);
+            }
+            self.0.register(Box::new(gauges))
+        }
     }
 }
 
@@ -195,6 +223,6 @@ mod tests {
     fn label_values_are_escaped() {
         let mut metrics = Metrics::new(Duration::ZERO);
         metrics.mirrors.push(MirrorMetrics::of("a\"b\\c\nd"));
-        assert!(metrics.to_string().contains(r#"sessionize_mirror_up{mirror="a\"b\\c\nd"} 0"#));
+        assert!(metrics.to_text().contains(r#"sessionize_mirror_up{mirror="a\"b\\c\nd"} 0"#));
     }
 }

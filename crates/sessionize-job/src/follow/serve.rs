@@ -49,7 +49,7 @@ fn route(path: &str, Content { metrics, report }: &Content) -> Response {
         "/metrics" => Response {
             status: "200 OK",
             content_type: "text/plain; version=0.0.4; charset=utf-8",
-            body: lock(metrics).to_string(),
+            body: lock(metrics).to_text(),
         },
         "/healthz" if lock(metrics).is_failing => {
             Response::text("503 Service Unavailable", "the last pass failed; see the warnings")
