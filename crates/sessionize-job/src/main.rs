@@ -8,7 +8,6 @@ mod follow;
 mod job;
 mod output;
 mod pipeline;
-mod report;
 mod spark;
 mod state;
 mod system;

@@ -1,54 +1,102 @@
 //! What each library may depend on, and what it must not know.
 
+use std::collections::BTreeSet;
+
 use crate::assert_none;
 use crate::workspace::{WORKSPACE, is_in_word, without_comments};
 
 const CORE: &str = "sessionize-core";
+const JOB: &str = "sessionize-job";
+const MODEL: &str = "sessionize-model";
 
-/// Small crates that any library may require.
+/// The crates of ours that each library may use besides the core. The job may use them all.
+const MAY_USE: [(&str, &[&str]); 12] = [
+    (CORE, &[]),
+    ("access-log", &[]),
+    ("window-engine", &[]),
+    ("octo-sketch", &[]),
+    ("reaper-fsm", &[]),
+    ("table-sink", &[]),
+    ("state-store", &[]),
+    ("log-source", &["access-log"]),
+    (MODEL, &["access-log", "window-engine", "octo-sketch"]),
+    (
+        "sessionize-engine",
+        &[
+            "access-log",
+            "window-engine",
+            "octo-sketch",
+            "reaper-fsm",
+            "table-sink",
+            "state-store",
+            "log-source",
+            MODEL,
+        ],
+    ),
+    ("sessionize-report", &[MODEL, "table-sink", "octo-sketch"]),
+    ("sessionize-ytsaurus", &[MODEL]),
+];
+
+/// The libraries that are of use without the job, and so must be light to depend on.
+const GENERAL: [&str; 7] =
+    [CORE, "access-log", "window-engine", "octo-sketch", "reaper-fsm", "table-sink", "state-store"];
+
+/// What parses flags or draws on a terminal, which only the job does.
+const FOR_THE_JOB: [&str; 2] = ["clap", "indicatif"];
+
+/// Small crates that any general library may require.
 const LIGHT: [&str; 7] =
     [CORE, "foldhash", "hashbrown", "memchr", "smallvec", "thiserror", "twox-hash"];
 
-/// What else a library cannot do its job without.
-const ESSENTIAL: [(&str, &str); 4] = [
+/// What else a general library cannot do its job without.
+const ESSENTIAL: [(&str, &str); 3] = [
     ("access-log", "jiff"),
-<<<<<<< HEAD
-    (
-        "log-source",
-        "access-log bincode bzip2 encoding_rs_io flate2 rustix serde tempfile tracing walkdir zstd",
-    ),
-    ("state-store", "lz4_flex redb"),
-=======
     ("state-store", "lz4_flex redb rustix"),
->>>>>>> 401c1d0 (Refuse calls that would lose or hide state)
     ("table-sink", "arrow-array arrow-schema arrow-select async-trait serde serde_json tokio"),
 ];
-
-/// The libraries that build on another than the core, and on which.
-const ABOVE_CORE: [(&str, &str); 1] = [("log-source", "access-log")];
 
 const WITHOUT_IO: [&str; 4] = [CORE, "access-log", "reaper-fsm", "window-engine"];
 
 #[test]
-fn a_library_uses_no_crate_of_ours_but_the_core() {
+fn a_library_uses_only_the_crates_below_it() {
     assert_none(WORKSPACE.libraries().flat_map(|library| {
+        let row = MAY_USE.iter().find(|(name, _)| *name == library.name);
+        let (_, allowed) = row.unwrap_or_else(|| panic!("list {} in MAY_USE", library.name));
         let ours = library.shipped_dependencies().filter(|used| used.path.is_some());
-        ours.filter(|used| used.name != CORE && !ABOVE_CORE.contains(&(&library.name, &used.name)))
+        ours.filter(|used| used.name != CORE && !allowed.contains(&used.name.as_str()))
             .map(|used| format!("{} must not depend on {}", library.name, used.name))
     }));
 }
 
 #[test]
-fn the_job_runs_on_every_library() {
-    let job = WORKSPACE.members().find(|member| member.name == "sessionize-job").unwrap();
-    let is_used = |name: &str| job.shipped_dependencies().any(|used| used.name == name);
-    let unused = WORKSPACE.libraries().filter(|library| !is_used(&library.name));
+fn no_library_knows_flags_or_a_terminal() {
+    assert_none(WORKSPACE.libraries().flat_map(|library| {
+        library
+            .shipped_dependencies()
+            .filter(|used| FOR_THE_JOB.contains(&used.name.as_str()))
+            .map(|used| format!("{} must leave {} to the job", library.name, used.name))
+    }));
+}
+
+#[test]
+fn the_job_runs_on_every_library_directly_or_through_others() {
+    let mut reached = BTreeSet::new();
+    let mut waiting = vec![JOB];
+    while let Some(name) = waiting.pop() {
+        if let Some(member) = WORKSPACE.members().find(|member| member.name == name)
+            && reached.insert(name)
+        {
+            waiting.extend(member.shipped_dependencies().map(|used| used.name.as_str()));
+        }
+    }
+    let unused = WORKSPACE.libraries().filter(|library| !reached.contains(library.name.as_str()));
     assert_none(unused.map(|library| format!("the job does not use {}", library.name)));
 }
 
 #[test]
-fn heavy_dependencies_are_behind_features() {
-    assert_none(WORKSPACE.libraries().flat_map(|library| {
+fn heavy_dependencies_of_the_general_libraries_are_behind_features() {
+    let general = WORKSPACE.libraries().filter(|library| GENERAL.contains(&library.name.as_str()));
+    assert_none(general.flat_map(|library| {
         let essential = ESSENTIAL.iter().filter(|(name, _)| *name == library.name);
         let allowed = Vec::from_iter(essential.flat_map(|(_, list)| list.split(' ')).chain(LIGHT));
         library

@@ -7,24 +7,28 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::thread;
 
-use anyhow::{Context, Error, Result};
+use anyhow::{Context, Error, Result, anyhow};
+use sessionize_report::Options;
 
 use crate::cli::ReportArgs;
-use crate::report::{Options, gather, page};
 use crate::system::console::{self, counted};
 
-/// Each thread has its own tallies, so this bounds the memory.
+/// Each thread has its own sums, so this bounds the memory.
 const MOST_THREADS: usize = 4;
 
 pub(crate) fn report(args: &ReportArgs) -> Result<Vec<Error>> {
     args.check();
-    let &ReportArgs { since, until, show_addresses, .. } = args;
-    let threads = thread::available_parallelism().map_or(1, NonZeroUsize::get).min(MOST_THREADS);
-    let report = gather(&args.output.out, Options { since, until, show_addresses, threads })?;
+    let mut options = Options::default();
+    options.since = args.since;
+    options.until = args.until;
+    options.show_addresses = args.show_addresses;
+    options.threads =
+        thread::available_parallelism().map_or(1, NonZeroUsize::get).min(MOST_THREADS);
+    let report = sessionize_report::read(&args.output.out, options).map_err(with_advice)?;
     if report.narrowed && report.period.is_none() {
         console::warn("no hit falls in this period; widen --since or --until, or leave them out");
     }
-    let html = page::render(&report, None);
+    let html = report.to_html();
     if args.is_to_stdout() {
         return console::print_document(html.as_bytes()).map(|()| Vec::new());
     }
@@ -38,6 +42,17 @@ pub(crate) fn report(args: &ReportArgs) -> Result<Vec<Error>> {
         console::print(format_args!("Wrote the report on {visits} to {}", path.display()))?;
     }
     Ok(Vec::new())
+}
+
+fn with_advice(error: sessionize_report::Error) -> Error {
+    use sessionize_report::Error::{BadFile, NoTable, Open};
+    let advice = match error {
+        NoTable { .. } => "check --out, or start with sessionize run",
+        BadFile { .. } => "check --out, or move the file away",
+        Open { .. } => "check its permissions, and try again",
+        _ => return error.into(),
+    };
+    anyhow!("{:#}; {advice}", Error::new(error))
 }
 
 /// A web server that serves the file sees the old page or the new one, whole.

@@ -5,20 +5,17 @@ use std::fmt::Display;
 use std::io::{self, Write};
 
 use anyhow::Context;
-use indicatif::{HumanCount, ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressStyle};
+pub(crate) use sessionize_report::text::counted;
+use sessionize_report::text::{escape, is_invisible};
 
-/// Control characters but the newline, and those that reorder or break the text around them.
+/// Whether `c` is invisible, and no newline.
 pub(crate) fn is_unprintable(c: char) -> bool {
-    c.is_control() && c != '\n'
-        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    c != '\n' && is_invisible(c)
 }
 
 pub(crate) fn printable(text: impl Display) -> String {
-    let mut shown = String::new();
-    for c in text.to_string().chars() {
-        if is_unprintable(c) { shown.extend(c.escape_default()) } else { shown.push(c) }
-    }
-    shown
+    escape(&text.to_string(), is_unprintable)
 }
 
 /// Prints a command's result.
@@ -40,12 +37,20 @@ pub(crate) fn print_result(
 }
 
 pub(crate) fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
-    // JSON itself escapes only those below the space. The others can stand only in strings.
+    print_document((printable_json(value)? + "\n").as_bytes())
+}
+
+fn printable_json(value: &impl serde::Serialize) -> serde_json::Result<String> {
+    // JSON itself escapes only the characters below the space. The others can stand only in strings.
     let mut json = String::new();
     for c in serde_json::to_string(value)?.chars() {
-        if is_unprintable(c) { json += &format!("\\u{:04x}", u32::from(c)) } else { json.push(c) }
+        if is_unprintable(c) {
+            json.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
+        } else {
+            json.push(c);
+        }
     }
-    print_document((json + "\n").as_bytes())
+    Ok(json)
 }
 
 /// Prints the program's own text, unchanged. It may be bound for a file, so a full disk is an error.
@@ -83,11 +88,6 @@ pub(crate) fn error(error: &anyhow::Error) {
     let _ = writeln!(io::stderr(), "error: {}", printable(format_args!("{error:#}")));
 }
 
-/// As in `1 line` or `5,000 lines`.
-pub(crate) fn counted(count: u64, noun: &str) -> String {
-    format!("{} {noun}{}", HumanCount(count), if count == 1 { "" } else { "s" })
-}
-
 /// A bar of bytes read, drawn only if standard error is a terminal.
 pub(crate) fn progress_bar(quiet: bool) -> ProgressBar {
     if quiet {
@@ -98,4 +98,17 @@ pub(crate) fn progress_bar(quiet: bool) -> ProgressBar {
     ProgressBar::new(0)
         .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
         .with_finish(indicatif::ProgressFinish::AndClear)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escaped_json_reads_back_as_it_was() {
+        let text = "a\u{1b}\u{202e}\u{e0041}";
+        let json = printable_json(&text).unwrap();
+        assert_eq!(json, r#""a\u001b\u202e\udb40\udc41""#);
+        assert_eq!(serde_json::from_str::<String>(&json).unwrap(), text);
+    }
 }

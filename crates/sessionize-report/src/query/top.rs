@@ -1,13 +1,12 @@
 //! What the `top` table gives: the days' rankings, added up.
 
-use anyhow::Result;
 use foldhash::HashSet;
 
-use super::files::Part;
 use super::privacy;
-use super::scan::{self, DAY, text};
-use super::tally::{Tally, grow};
-use crate::report::model::{Count, List, Report, Span, Totals};
+use super::sums::{SumsByName, grow};
+use super::tables::{self, DAY, Part, text};
+use crate::error::Result;
+use crate::figures::{NamedCount, PeriodTotals, Ranking, Span, TrafficReport};
 
 /// What the site serves, by which a referer can be told to be its own.
 pub(super) struct Site {
@@ -17,7 +16,7 @@ pub(super) struct Site {
 
 #[derive(Default)]
 struct Dimension {
-    values: Tally<u64>,
+    values: SumsByName<u64>,
     hits: u64,
 }
 
@@ -28,7 +27,7 @@ impl Dimension {
     }
 
     /// A ranking never counts too much, so it is exact if it adds up to what `traffic` says.
-    fn list(&self, true_hits: u64) -> List<Count> {
+    fn list(&self, true_hits: u64) -> Ranking<NamedCount> {
         let mut list = self.values.counts();
         list.approximate |= !list.rows.is_empty() && self.hits != true_hits;
         list
@@ -42,13 +41,13 @@ impl Dimension {
 pub(super) fn gather(
     parts: &[Part],
     period: Span,
-    totals: &Totals,
-    report: &mut Report,
+    totals: &PeriodTotals,
+    report: &mut TrafficReport,
 ) -> Result<Site> {
     let days = Span { start: period.start - period.start.rem_euclid(DAY), ..period };
     let [mut pages, mut client_errors, mut server_errors, mut statuses, mut hosts] =
         <[Dimension; 5]>::default();
-    scan::serial(parts, &["day", "dimension", "value", "hits"], Some(days), |batch| {
+    tables::scan(parts, &["day", "dimension", "value", "hits"], Some(days), |batch| {
         let (day, hits) = (batch.midnights("day")?, batch.counts("hits")?);
         let (dimensions, values) = (batch.texts("dimension")?, batch.texts("value")?);
         for row in batch.rows().filter(|row| totals.hits > 0 && days.holds(day(*row))) {

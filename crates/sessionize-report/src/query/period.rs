@@ -2,12 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, ensure};
-
 use super::Options;
-use super::files::Part;
-use super::scan::{self, DAY};
-use crate::report::model::Span;
+use super::tables::{self, DAY, Misfit, Part};
+use crate::error::Result;
+use crate::figures::Span;
 
 const WEEK: i64 = 7 * DAY;
 /// Beyond every time in a table, and far from overflow.
@@ -56,18 +54,18 @@ impl Periods {
     }
 
     pub(super) fn find(traffic: &[Part], options: Options) -> Result<Self> {
-        let (since, until) = (options.since.unwrap_or(-FOREVER), options.until.unwrap_or(FOREVER));
-        let (mut all, mut asked, mut window) = (Days::default(), Days::default(), 1);
-        scan::serial(traffic, &["window_start", "window_end", "hits"], None, |batch| {
+        let since = options.since.unwrap_or(-FOREVER).clamp(-FOREVER, FOREVER);
+        let until = options.until.unwrap_or(FOREVER).clamp(-FOREVER, FOREVER);
+        let (mut all, mut asked, mut window) = (HitsByDay::default(), HitsByDay::default(), 1);
+        tables::scan(traffic, &["window_start", "window_end", "hits"], None, |batch| {
             let (start, end) = (batch.seconds("window_start")?, batch.seconds("window_end")?);
             let hits = batch.counts("hits")?;
             for row in batch.rows() {
                 let span = Span { start: start(row), end: end(row) };
                 window = span.length();
-                ensure!(
-                    window > 0 && DAY % window == 0 && (0..END_OF_TIMES).contains(&span.start),
-                    "one of its windows is no part of a day from 1970 to 9999"
-                );
+                if window <= 0 || DAY % window != 0 || !(0..END_OF_TIMES).contains(&span.start) {
+                    return Err(Misfit::Window);
+                }
                 all.add(span, hits(row));
                 if span.end > since && span.start < until {
                     asked.add(span, hits(row));
@@ -105,9 +103,9 @@ impl Periods {
 
 /// For each day with a hit, from its first window to its last, and its hits.
 #[derive(Default)]
-struct Days(BTreeMap<i64, (Span, u64)>);
+struct HitsByDay(BTreeMap<i64, (Span, u64)>);
 
-impl Days {
+impl HitsByDay {
     fn add(&mut self, window: Span, hits: u64) {
         let day = self.0.entry(window.start / DAY).or_insert((window, 0));
         *day = (day.0.joined(window), day.1.saturating_add(hits));

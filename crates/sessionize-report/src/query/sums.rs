@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::privacy;
-use crate::report::model::{Count, List, MAX_ROWS};
+use crate::figures::{MAX_ROWS, NamedCount, Ranking};
 
 /// Room for some 40,000 names.
 const MOST_BYTES: usize = 4 << 20;
@@ -39,13 +39,13 @@ impl Sums for u64 {
 
 /// Exact until it is full. Then it forgets the lighter half of its names, so sums may be too low.
 #[derive(Clone, Default)]
-pub(super) struct Tally<S> {
+pub(super) struct SumsByName<S> {
     sums: HashMap<Name, S>,
     bytes: usize,
     pub has_forgotten: bool,
 }
 
-impl<S: Sums> Tally<S> {
+impl<S: Sums> SumsByName<S> {
     #[inline]
     pub(super) fn add(&mut self, name: impl AsRef<[u8]>, more: &S) {
         let name = name.as_ref();
@@ -101,13 +101,13 @@ impl<S: Sums> Tally<S> {
         head
     }
 
-    pub(super) fn list<Row>(&self, row: impl Fn(String, &S) -> Row) -> List<Row> {
+    pub(super) fn list<Row>(&self, row: impl Fn(String, &S) -> Row) -> Ranking<Row> {
         let head = self.head(MAX_ROWS, |_| true).into_iter();
         let rows = head.map(|(name, sums)| row(privacy::shown(name), sums)).collect();
-        List { rows, approximate: self.has_forgotten }
+        Ranking { rows, approximate: self.has_forgotten }
     }
 
-    pub(super) fn counts(&self) -> List<Count> {
-        self.list(|name, sums| Count { name, count: sums.weight() })
+    pub(super) fn counts(&self) -> Ranking<NamedCount> {
+        self.list(|name, sums| NamedCount { name, count: sums.weight() })
     }
 }

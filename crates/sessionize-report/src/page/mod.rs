@@ -1,4 +1,4 @@
-//! Draws a [`Report`] as one HTML page that needs no network, and no script to be read.
+//! Draws a [`TrafficReport`] as one HTML page that needs no network, and no script to be read.
 //!
 //! `maud` escapes whatever is spliced into markup, so a log's text stays text. Only this module's
 //! own style sheet and script bypass it, and the page's policy allows nothing but those two.
@@ -17,14 +17,21 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use sha2::{Digest, Sha256};
 
-use super::model::{Report, Span};
+use crate::figures::{Span, TrafficReport};
 use text::Logged;
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");
 
+impl TrafficReport {
+    /// The whole page, as one HTML document.
+    pub fn to_html(&self) -> String {
+        render(self, None)
+    }
+}
+
 /// The whole page. With `refresh_seconds` it fetches itself anew that often, so it must be served.
-pub(crate) fn render(report: &Report, refresh_seconds: Option<u32>) -> String {
+pub(crate) fn render(report: &TrafficReport, refresh_seconds: Option<u32>) -> String {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -71,7 +78,7 @@ fn policy(refreshes: bool) -> String {
     )
 }
 
-fn masthead(report: &Report, refresh_seconds: Option<u32>) -> Markup {
+fn masthead(report: &TrafficReport, refresh_seconds: Option<u32>) -> Markup {
     // A host with nearly all the hits names the site.
     let site = report.hosts.rows.first().filter(|host| host.count > report.totals.hits / 10 * 9);
     html! {
@@ -98,7 +105,7 @@ fn masthead(report: &Report, refresh_seconds: Option<u32>) -> Markup {
     }
 }
 
-fn details(report: &Report, period: Span) -> Markup {
+fn details(report: &TrafficReport, period: Span) -> Markup {
     html! {
         section #visits {
             h2 { "Visits" }
@@ -134,7 +141,7 @@ const TERMS: [(&str, &str); 9] = [
     ("p95 latency", "The time within which 95% of a window’s hits were answered, to within 1%."),
 ];
 
-fn definitions(report: &Report) -> Markup {
+fn definitions(report: &TrafficReport) -> Markup {
     html! {
         section #definitions {
             h2 { "Definitions" }

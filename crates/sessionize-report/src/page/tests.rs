@@ -3,32 +3,32 @@ use maud::Render;
 use super::render;
 use super::text::{self, Logged};
 use super::time;
-use crate::report::model::*;
+use crate::figures::*;
 
 /// 2 March 2026, a Monday.
 const MONDAY: i64 = 1_772_409_600;
 
-fn list<Row>(row: Row) -> List<Row> {
-    List { rows: vec![row], approximate: false }
+fn list<Row>(row: Row) -> Ranking<Row> {
+    Ranking { rows: vec![row], approximate: false }
 }
 
 /// A report of three hours, the middle one a gap, with `name` wherever a log's text can stand.
-fn naming(name: &str) -> Report {
-    let counts = || list(Count { name: name.into(), count: 10 });
-    let entries = || list(Entry { name: name.into(), visits: 4, bounces: 1 });
+fn naming(name: &str) -> TrafficReport {
+    let counts = || list(NamedCount { name: name.into(), count: 10 });
+    let entries = || list(EntryPoint { name: name.into(), visits: 4, bounces: 1 });
     let agent = Some(name.to_owned());
     let clients = || list(Client { name: name.into(), agent: agent.clone(), ..Client::default() });
     let bucket = Bucket { visits: 2, hits: 5, p95_ms: Some(10.0), ..Bucket::default() };
     let buckets = vec![Some(bucket.clone()), None, Some(bucket)];
-    Report {
+    TrafficReport {
         period: Some(Span { start: MONDAY, end: MONDAY + 3 * 3600 }),
-        totals: Totals {
+        totals: PeriodTotals {
             visits: 4,
             bounces: 1,
             hits: 10,
             client_errors: 1,
             server_errors: 1,
-            ..Totals::default()
+            ..PeriodTotals::default()
         },
         timeline: Timeline { start: MONDAY, step: 3600, buckets },
         landings: entries(),
@@ -44,12 +44,12 @@ fn naming(name: &str) -> Report {
         bots: clients(),
         clients: clients(),
         scanners: clients(),
-        quality: Quality {
+        quality: DataQuality {
             rejects: counts().rows,
             self_referral: counts().rows.pop(),
-            ..Quality::default()
+            ..DataQuality::default()
         },
-        ..Report::default()
+        ..TrafficReport::default()
     }
 }
 
@@ -77,6 +77,7 @@ fn a_long_value_keeps_both_ends() {
 fn only_letters_are_decoded() {
     let shown = |value| Logged(value).render().into_string();
     assert!(shown("/caf%C3%A9%2F%3C%").contains(">/café%2F%3C%<"));
+    assert!(shown("/a%20b%2520%41").contains(">/a b%2520%41<"));
     assert!(shown("/%FF%é").contains(">/%FF%é<"));
     assert!(shown("/%E2%80%AEa").contains(r">/\u{202e}a<"));
 }
@@ -85,7 +86,7 @@ fn only_letters_are_decoded() {
 fn visits_are_summed_into_round_buckets() {
     let buckets = vec![Some(Bucket { visits: 1, ..Bucket::default() }); 300];
     let timeline = Timeline { start: MONDAY + 1800, step: 900, buckets };
-    let page = render(&Report { timeline, ..naming("/") }, None);
+    let page = render(&TrafficReport { timeline, ..naming("/") }, None);
     assert!(page.contains("Visits per hour"));
     assert!(page.contains("Mon 2 Mar, 00:00–01:00</th><td>2</td>"));
     assert!(page.contains("Mon 2 Mar, 01:00–02:00</th><td>4</td>"));
@@ -100,23 +101,25 @@ fn a_gap_is_shaded_and_breaks_the_line() {
 
 #[test]
 fn figures_are_compared_with_the_period_before() {
-    let totals = Totals { visits: 2, bounces: 1, ..Totals::default() };
-    let page = render(&Report { before: Some((Span::default(), totals)), ..naming("/") }, None);
+    let totals = PeriodTotals { visits: 2, bounces: 1, ..PeriodTotals::default() };
+    let page =
+        render(&TrafficReport { before: Some((Span::default(), totals)), ..naming("/") }, None);
     assert!(page.contains("▲ 100% from 2") && page.contains("▼ 25.0 points from 50.0%"));
 }
 
 #[test]
 fn the_whole_log_shows_its_last_week_and_its_stray_hits() {
     let week = Span { start: MONDAY, end: MONDAY + 7 * 86_400 };
-    let trend = [3, 2].map(|visits| (week, Totals { visits, ..Totals::default() }));
-    let quality = Quality { stray_hits: 2, ..Quality::default() };
-    let page = render(&Report { trend: Some(trend), quality, ..naming("/") }, None);
+    let trend = [3, 2].map(|visits| (week, PeriodTotals { visits, ..PeriodTotals::default() }));
+    let quality = DataQuality { stray_hits: 2, ..DataQuality::default() };
+    let page = render(&TrafficReport { trend: Some(trend), quality, ..naming("/") }, None);
     assert!(page.contains("Last week 3: ▲ 50.0% from 2") && page.contains("leave out 2 hits"));
 }
 
 #[test]
 fn only_a_refreshing_page_may_connect() {
-    let (still, live) = (render(&Report::default(), None), render(&Report::default(), Some(5)));
+    let (still, live) =
+        (render(&TrafficReport::default(), None), render(&TrafficReport::default(), Some(5)));
     assert!(still.contains("No hits yet") && !still.contains("connect-src"));
     assert!(live.contains("connect-src 'self'") && live.contains(r#"data-refresh="5""#));
 }

@@ -1,14 +1,15 @@
 //! Who causes the load: bots by name, the busiest addresses, and scanners.
 
-use anyhow::Result;
-use foldhash::HashSet;
+use std::net::{IpAddr, Ipv4Addr};
 
-use super::files::Part;
-use super::scan::{self, Batch, MICROS, text};
-use super::tally::{Name, Sums, Tally, grow};
-use super::{privacy, proxies};
-use crate::report::model::{Client, List, MAX_ROWS, Report, Span};
-use crate::system::parallel;
+use foldhash::HashSet;
+use sessionize_core::parallel;
+
+use super::privacy;
+use super::sums::{Name, Sums, SumsByName, grow};
+use super::tables::{self, Batch, MICROS, Misfit, Part, text};
+use crate::error::{Error, Result};
+use crate::figures::{Client, MAX_ROWS, Ranking, Span, TrafficReport};
 
 pub(super) const COLUMNS: [&str; 9] = [
     "started_at",
@@ -23,7 +24,7 @@ pub(super) const COLUMNS: [&str; 9] = [
 ];
 /// A busy bot never pauses, so its one session may have started months ago. A session longer than
 /// this many seconds is shared among the periods that it spans.
-const LONG: i64 = 3600;
+const LONG_SESSION: i64 = 3600;
 /// How many of the busiest addresses, and of the suspects, are counted again.
 const CANDIDATES: usize = 4096;
 
@@ -73,7 +74,7 @@ impl Load {
 /// How much of a session's load is the period's.
 fn share(start: i64, micros: u64, period: Span) -> f64 {
     let length = micros as i64 / MICROS;
-    if length <= LONG {
+    if length <= LONG_SESSION {
         return f64::from(u8::from(period.holds(start)));
     }
     ((start + length).min(period.end) - start.max(period.start)).max(0) as f64 / length as f64
@@ -83,14 +84,14 @@ fn share(start: i64, micros: u64, period: Span) -> f64 {
 fn reaching(parts: &[Part], earlier: Span, period: Span, threads: usize) -> Result<Vec<Part>> {
     let found = parallel::map(&mut vec![(); threads.max(1)], parts.to_vec(), |(), part| {
         let mut reaches = false;
-        scan::serial(std::slice::from_ref(&part), &COLUMNS[..2], Some(earlier), |batch| {
+        tables::scan(std::slice::from_ref(&part), &COLUMNS[..2], Some(earlier), |batch| {
             let (start, micros) = (batch.seconds("started_at")?, batch.counts("duration_us")?);
             let counts =
                 |row| earlier.holds(start(row)) && share(start(row), micros(row), period) > 0.0;
             reaches = reaches || batch.rows().any(counts);
             Ok(())
         })?;
-        Ok(reaches.then_some(part))
+        Ok::<_, Error>(reaches.then_some(part))
     })?;
     Ok(found.into_iter().flatten().collect())
 }
@@ -102,7 +103,7 @@ fn each_session(
     starts: Span,
     period: Span,
     mut take: impl FnMut(Option<&str>, Option<&str>, &Load),
-) -> Result<bool> {
+) -> Result<bool, Misfit> {
     let (start, pageviews) = (batch.seconds("started_at")?, batch.counts("pageviews")?);
     let (hits, errors) = (batch.counts("hits")?, batch.counts("errors")?);
     let (bytes, addresses) = (batch.counts("bytes_sent")?, batch.texts("client_ip")?);
@@ -128,17 +129,17 @@ fn each_session(
 
 #[derive(Clone, Default)]
 pub(super) struct Clients {
-    bots: Tally<Load>,
-    addresses: Tally<Load>,
+    bots: SumsByName<Load>,
+    addresses: SumsByName<Load>,
     /// Addresses, by their hits in sessions of nothing but errors.
-    suspects: Tally<u64>,
+    suspects: SumsByName<u64>,
     hits: u64,
     proxy_hits: u64,
     is_shared: bool,
 }
 
 impl Clients {
-    pub(super) fn add(&mut self, batch: &Batch, starts: Span, period: Span) -> Result<()> {
+    pub(super) fn add(&mut self, batch: &Batch, starts: Span, period: Span) -> Result<(), Misfit> {
         self.is_shared |= each_session(batch, starts, period, |address, bot, load| {
             grow(&mut self.hits, load.hits);
             if let Some(bot) = bot {
@@ -149,7 +150,7 @@ impl Clients {
             if load.only_failed() {
                 self.suspects.add(address, &load.hits);
             }
-            if proxies::is_proxy(address) {
+            if is_proxy(address) {
                 grow(&mut self.proxy_hits, load.hits);
             }
         })?;
@@ -170,11 +171,11 @@ impl Clients {
         parts: &[Part],
         period: Span,
         threads: usize,
-        report: &mut Report,
+        report: &mut TrafficReport,
     ) -> Result<()> {
         let earlier = Span { start: i64::MIN, end: period.start };
         let older = reaching(parts, earlier, period, threads)?;
-        scan::serial(&older, &COLUMNS, Some(earlier), |batch| self.add(batch, earlier, period))?;
+        tables::scan(&older, &COLUMNS, Some(earlier), |batch| self.add(batch, earlier, period))?;
 
         report.quality.proxy_hits = Some(self.proxy_hits).filter(|hits| *hits > self.hits / 2);
         report.bots = self.bots.list(|name, load| load.row(name, None));
@@ -192,7 +193,7 @@ impl Clients {
                 load.row(name, Some(agent).filter(|agent| !agent.is_empty()))
             };
             let rows = addresses.head(MAX_ROWS, is_wanted).into_iter().map(row).collect();
-            List { rows, approximate }
+            Ranking { rows, approximate }
         };
         (report.clients, report.scanners) = (list(|_| true), list(Load::only_failed));
         Ok(())
@@ -204,24 +205,72 @@ impl Clients {
         scans: [(&[Part], Span); 2],
         period: Span,
         threads: usize,
-    ) -> Result<Tally<Load>> {
+    ) -> Result<SumsByName<Load>> {
         let busiest = self.addresses.head(CANDIDATES, |_| true).into_iter().map(|of| of.0);
         let suspects = self.suspects.head(CANDIDATES, |_| true).into_iter().map(|of| of.0);
-        // Names no longer than a host's all fit in a tally, which then forgets none.
+        // Names no longer than a host's all fit in the sums, which then forgets none.
         let candidates = HashSet::from_iter(busiest.chain(suspects).filter(|of| of.len() <= 255));
-        let mut workers = vec![Tally::default(); threads.max(1)];
+        let mut workers = vec![SumsByName::default(); threads.max(1)];
         for (parts, starts) in scans {
-            scan::parallel(parts, &COLUMNS, Some(starts), &mut workers, |tally, batch| {
-                each_session(batch, starts, period, |address, _, load| {
-                    if let Some(address) = address.filter(|address| candidates.contains(address)) {
-                        tally.add(address, load);
-                    }
-                })
-                .map(drop)
-            })?;
+            tables::scan_in_parallel(
+                parts,
+                &COLUMNS,
+                Some(starts),
+                &mut workers,
+                |sums, batch| {
+                    each_session(batch, starts, period, |address, _, load| {
+                        if let Some(address) =
+                            address.filter(|address| candidates.contains(address))
+                        {
+                            sums.add(address, load);
+                        }
+                    })
+                    .map(drop)
+                },
+            )?;
         }
-        let mut all = Tally::default();
-        workers.into_iter().for_each(|tally| all.merge(tally));
+        let mut all = SumsByName::default();
+        workers.into_iter().for_each(|sums| all.merge(sums));
         Ok(all)
+    }
+}
+
+/// The shared address space of RFC 6598, and Cloudflare's IPv4 networks.
+const PROXY_NETWORKS: [([u8; 4], u32); 16] = [
+    ([100, 64, 0, 0], 10),
+    ([103, 21, 244, 0], 22),
+    ([103, 22, 200, 0], 22),
+    ([103, 31, 4, 0], 22),
+    ([104, 16, 0, 0], 13),
+    ([104, 24, 0, 0], 14),
+    ([108, 162, 192, 0], 18),
+    ([131, 0, 72, 0], 22),
+    ([141, 101, 64, 0], 18),
+    ([162, 158, 0, 0], 15),
+    ([172, 64, 0, 0], 13),
+    ([173, 245, 48, 0], 20),
+    ([188, 114, 96, 0], 20),
+    ([190, 93, 240, 0], 20),
+    ([197, 234, 240, 0], 22),
+    ([198, 41, 128, 0], 17),
+];
+
+/// Whether an address stands for a proxy rather than for a visitor.
+fn is_proxy(client: &str) -> bool {
+    match client.parse().map(|address: IpAddr| address.to_canonical()) {
+        Ok(IpAddr::V4(address)) => {
+            let is_in = |&(network, bits): &([u8; 4], u32)| {
+                (address.to_bits() ^ Ipv4Addr::from(network).to_bits()) >> (32 - bits) == 0
+            };
+            address.is_private()
+                || address.is_loopback()
+                || address.is_link_local()
+                || PROXY_NETWORKS.iter().any(is_in)
+        }
+        Ok(IpAddr::V6(address)) => {
+            address.is_loopback() || address.is_unique_local() || address.is_unicast_link_local()
+        }
+        // What nginx logs for a proxy on a Unix socket.
+        Err(_) => client == "unix:",
     }
 }

@@ -4,7 +4,7 @@ use jiff::SignedDuration;
 use jiff::civil::{Date, DateTime};
 
 use super::text::counted;
-use crate::report::model::Span;
+use crate::figures::Span;
 
 const MINUTE: i64 = 60;
 const HOUR: i64 = 60 * MINUTE;

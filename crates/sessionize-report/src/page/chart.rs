@@ -6,7 +6,7 @@
 use maud::{Markup, html};
 
 use super::time;
-use crate::report::model::{Bucket, Span, Timeline};
+use crate::figures::{Bucket, Span, Timeline};
 
 /// The inner drawing's height; its width is the number of buckets.
 const HEIGHT: f64 = 1000.0;

@@ -6,6 +6,8 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
+use crate::text::escape;
+
 /// Stands for text in a host's place, which could be anything.
 pub(super) const NO_HOST: &str = "(not a host name)";
 const HIDDEN_CLIENT: &str = "(name hidden)";
@@ -61,17 +63,12 @@ pub(super) fn client(client: &str, masked: bool) -> Cow<'_, str> {
     }
 }
 
-/// Of a bounded length, and with nothing that a terminal would obey.
+/// Cuts `text` to a bounded length, and escapes what a terminal would obey.
 pub(super) fn shown(text: &str) -> String {
-    let mut shown = String::new();
-    for (count, c) in text.chars().enumerate() {
-        match c {
-            _ if count == MOST_CHARS => return shown + "…",
-            _ if c.is_control() => shown.extend(c.escape_default()),
-            _ => shown.push(c),
-        }
+    match text.char_indices().nth(MOST_CHARS) {
+        Some((end, _)) => escape(&text[..end], char::is_control) + "…",
+        None => escape(text, char::is_control),
     }
-    shown
 }
 
 /// The address that `host` is, with or without brackets, a zone or a port.

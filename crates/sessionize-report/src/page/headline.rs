@@ -4,7 +4,7 @@ use maud::{Markup, html};
 
 use super::text::{self, ABSENT, Logged, about, count, counted, ratio, share};
 use super::time;
-use crate::report::model::{DIRECT, INTERNAL, Report, Span, Totals};
+use crate::figures::{DIRECT, INTERNAL, PeriodTotals, Span, TrafficReport};
 
 #[derive(Clone, Copy)]
 enum Unit {
@@ -43,7 +43,7 @@ struct Tile {
     detail: Markup,
 }
 
-fn tiles(totals: &Totals) -> [Tile; 5] {
+fn tiles(totals: &PeriodTotals) -> [Tile; 5] {
     [
         Tile {
             id: "visits",
@@ -94,7 +94,7 @@ fn figure(id: &str, value: u64) -> Markup {
     html! { b data-figure=(id) data-value=(value) { (count(value)) } }
 }
 
-pub(super) fn section(report: &Report) -> Markup {
+pub(super) fn section(report: &TrafficReport) -> Markup {
     let totals = &report.totals;
     let before = report.before.as_ref().map(|(_, totals)| tiles(totals));
     let trend = report.trend.as_ref().filter(|_| before.is_none());
@@ -170,7 +170,7 @@ fn tile(tile: &Tile, comparison: Option<String>) -> Markup {
 }
 
 /// The first row of each list that answers a weekly question, linked to the rest.
-fn findings(report: &Report, period: Span) -> Markup {
+fn findings(report: &TrafficReport, period: Span) -> Markup {
     let totals = &report.totals;
     let finding = |target: &str, label: &str, answer: Markup, detail: String| {
         html! {

@@ -1,9 +1,9 @@
 //! Where visits come from.
 
 use super::privacy;
-use super::tally::{Sums, Tally};
+use super::sums::{Sums, SumsByName};
 use super::top::Site;
-use crate::report::model::{Count, DIRECT, Entry, INTERNAL, Report};
+use crate::figures::{DIRECT, EntryPoint, INTERNAL, NamedCount, TrafficReport};
 
 /// Services by their hosts and Android apps. A final `*` stands for any country's ending.
 const SERVICES: [(&str, &[&str]); 19] = [
@@ -80,8 +80,8 @@ impl Arrivals {
         Self { visits: 1, bounces: is_bounce.into(), from_own_page: 0 }
     }
 
-    pub(super) fn entry(name: String, sums: &Self) -> Entry {
-        Entry { name, visits: sums.visits, bounces: sums.bounces }
+    pub(super) fn entry(name: String, sums: &Self) -> EntryPoint {
+        EntryPoint { name, visits: sums.visits, bounces: sums.bounces }
     }
 }
 
@@ -103,7 +103,7 @@ pub(super) struct Sources {
     direct: Arrivals,
     internal: Arrivals,
     /// By host as logged, since naming each visit's source would take longer.
-    external: Tally<Arrivals>,
+    external: SumsByName<Arrivals>,
 }
 
 impl Sources {
@@ -132,8 +132,8 @@ impl Sources {
         self.external.merge(other.external);
     }
 
-    pub(super) fn finish(self, site: &Site, report: &mut Report) {
-        let mut named = Tally::default();
+    pub(super) fn finish(self, site: &Site, report: &mut TrafficReport) {
+        let mut named = SumsByName::default();
         named.has_forgotten = self.external.has_forgotten;
         for (name, sums) in [(DIRECT, self.direct), (INTERNAL, self.internal)] {
             if sums.visits > 0 {
@@ -154,7 +154,7 @@ impl Sources {
         };
         let own = named.iter().filter(is_own).max_by_key(|(host, sums)| (sums.visits, *host));
         report.quality.self_referral =
-            own.map(|(host, sums)| Count { name: privacy::shown(host), count: sums.visits });
+            own.map(|(host, sums)| NamedCount { name: privacy::shown(host), count: sums.visits });
     }
 }
 

@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use super::chart::{Chart, Shape, axis, bucket_name, bucket_span};
 use super::text::{self, ABSENT, about, count, share};
 use super::time;
-use crate::report::model::{Bucket, Report, Span, Timeline, Worst};
+use crate::figures::{Bucket, Span, Timeline, TrafficReport, WorstWindows};
 
 /// The bars that the chart of visits aims to stay within.
 const VISIT_BARS: i64 = 100;
@@ -84,7 +84,7 @@ fn merge_visits(timeline: &Timeline) -> Timeline {
     Timeline { start, step, buckets }
 }
 
-pub(super) fn health(report: &Report) -> Markup {
+pub(super) fn health(report: &TrafficReport) -> Markup {
     let timeline = &report.timeline;
     if timeline.buckets.len() < 2 {
         return html! {};
@@ -168,7 +168,7 @@ fn values<const N: usize>(
     }
 }
 
-pub(super) fn worst(worst: &Worst, period: Span) -> Markup {
+pub(super) fn worst(worst: &WorstWindows, period: Span) -> Markup {
     html! {
         div #worst .cards {
             (windows(period, "Most server errors", ["5xx", "Of hits"], &worst.server_errors, |b| {

@@ -3,9 +3,9 @@
 use maud::{Markup, html};
 
 use super::text::{Logged, count, counted, share};
-use crate::report::model::Report;
+use crate::figures::TrafficReport;
 
-pub(super) fn section(report: &Report) -> Markup {
+pub(super) fn section(report: &TrafficReport) -> Markup {
     let notices = notices(report);
     html! {
         @if !notices.is_empty() {
@@ -17,7 +17,7 @@ pub(super) fn section(report: &Report) -> Markup {
     }
 }
 
-fn notices(report: &Report) -> Vec<Markup> {
+fn notices(report: &TrafficReport) -> Vec<Markup> {
     let (quality, totals) = (&report.quality, &report.totals);
     let mut notices = Vec::new();
     if let Some(hits) = quality.proxy_hits {

@@ -7,69 +7,70 @@
 use serde::Serialize;
 
 /// The most buckets in a [`Timeline`].
-pub(crate) const MAX_BUCKETS: usize = 400;
+pub const MAX_BUCKETS: usize = 400;
 /// The most rows in a list. The page shows the first few, and the rest on request.
-pub(crate) const MAX_ROWS: usize = 25;
-/// The most windows in each list of [`Worst`].
-pub(crate) const MAX_WORST: usize = 5;
+pub const MAX_ROWS: usize = 25;
+/// The most windows in each list of [`WorstWindows`].
+pub const MAX_WORST: usize = 5;
 
 /// One period of the tables. The default is the report on empty tables.
 #[derive(Debug, Default, Serialize)]
-pub(crate) struct Report {
+#[non_exhaustive]
+pub struct TrafficReport {
     /// What the report covers; `None` if no hit falls in it.
     pub period: Option<Span>,
-    /// Whether `--since` or `--until` narrowed it.
+    /// Whether `since` or `until` narrowed the period.
     pub narrowed: bool,
     /// The period's headline figures.
-    pub totals: Totals,
+    pub totals: PeriodTotals,
     /// The equally long period before, if the tables cover it.
-    pub before: Option<(Span, Totals)>,
-    /// Without `--since`: the period's last week (or day, in a shorter log) and the one before.
-    pub trend: Option<[(Span, Totals); 2]>,
+    pub before: Option<(Span, PeriodTotals)>,
+    /// Without `since`: the period's last week (or day, in a shorter log) and the one before.
+    pub trend: Option<[(Span, PeriodTotals); 2]>,
     /// Traffic over time.
     pub timeline: Timeline,
     /// The windows in which things went worst.
-    pub worst: Worst,
+    pub worst: WorstWindows,
     /// Visits by landing path.
-    pub landings: List<Entry>,
+    pub landings: Ranking<EntryPoint>,
     /// Visits by source: a host, a search engine's name, or [`DIRECT`].
-    pub sources: List<Entry>,
+    pub sources: Ranking<EntryPoint>,
     /// Visits by exit path.
-    pub exits: List<Count>,
+    pub exits: Ranking<NamedCount>,
     /// Pageviews by path.
-    pub pages: List<Count>,
+    pub pages: Ranking<NamedCount>,
     /// Hits answered with 4xx, by path.
-    pub client_error_paths: List<Count>,
+    pub client_error_paths: Ranking<NamedCount>,
     /// Hits answered with 5xx, by path.
-    pub server_error_paths: List<Count>,
+    pub server_error_paths: Ranking<NamedCount>,
     /// Hits by status, in digits.
-    pub statuses: List<Count>,
+    pub statuses: Ranking<NamedCount>,
     /// Hits by host; empty if the log names none.
-    pub hosts: List<Count>,
+    pub hosts: Ranking<NamedCount>,
     /// Visits by browser.
-    pub browsers: List<Count>,
+    pub browsers: Ranking<NamedCount>,
     /// Visits by operating system.
-    pub systems: List<Count>,
+    pub systems: Ranking<NamedCount>,
     /// Bots by name, most hits first.
-    pub bots: List<Client>,
+    pub bots: Ranking<Client>,
     /// Addresses, most hits first.
-    pub clients: List<Client>,
+    pub clients: Ranking<Client>,
     /// Addresses that only ever got errors, most hits first.
-    pub scanners: List<Client>,
+    pub scanners: Ranking<Client>,
     /// Whether addresses are masked.
     pub masked: bool,
     /// What the reader should know about the data.
-    pub quality: Quality,
+    pub quality: DataQuality,
 }
 
 /// The source of visits that no other site referred.
-pub(crate) const DIRECT: &str = "Direct";
+pub const DIRECT: &str = "Direct";
 /// The source of visits that a page of the site itself referred, as after a long pause.
-pub(crate) const INTERNAL: &str = "This site";
+pub const INTERNAL: &str = "This site";
 
 /// A stretch of time.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-pub(crate) struct Span {
+pub struct Span {
     /// Its first second.
     pub start: i64,
     /// The second after its last.
@@ -78,7 +79,8 @@ pub(crate) struct Span {
 
 /// A period's sums. `sessions - bot_sessions - no_page_sessions == visits`.
 #[derive(Clone, Debug, Default, Serialize)]
-pub(crate) struct Totals {
+#[non_exhaustive]
+pub struct PeriodTotals {
     /// Sessions that start in the period.
     pub sessions: u64,
     /// Those of a bot, without a pageview.
@@ -115,7 +117,8 @@ pub(crate) struct Totals {
 
 /// Equally long, adjoining buckets of time.
 #[derive(Debug, Default, Serialize)]
-pub(crate) struct Timeline {
+#[non_exhaustive]
+pub struct Timeline {
     /// Where the first bucket starts: a multiple of `step`.
     pub start: i64,
     /// A bucket's length in seconds; best a round one, such as 5 minutes, an hour or a day.
@@ -126,7 +129,8 @@ pub(crate) struct Timeline {
 
 /// The traffic of one bucket or window.
 #[derive(Clone, Debug, Default, Serialize)]
-pub(crate) struct Bucket {
+#[non_exhaustive]
+pub struct Bucket {
     /// Visits that start in it.
     pub visits: u64,
     /// Requests.
@@ -143,7 +147,8 @@ pub(crate) struct Bucket {
 
 /// Rows of `traffic`, worst first, at most [`MAX_WORST`] each, and none whose measure is zero.
 #[derive(Debug, Default, Serialize)]
-pub(crate) struct Worst {
+#[non_exhaustive]
+pub struct WorstWindows {
     /// By hits answered with 5xx.
     pub server_errors: Vec<(Span, Bucket)>,
     /// By hits answered with 4xx.
@@ -154,7 +159,8 @@ pub(crate) struct Worst {
 
 /// The head of a ranking.
 #[derive(Debug, Serialize)]
-pub(crate) struct List<Row> {
+#[non_exhaustive]
+pub struct Ranking<Row> {
     /// At most [`MAX_ROWS`], largest first.
     pub rows: Vec<Row>,
     /// Whether the counts may be off: they come from a sketch, or from whole days that reach
@@ -162,7 +168,7 @@ pub(crate) struct List<Row> {
     pub approximate: bool,
 }
 
-impl<Row> Default for List<Row> {
+impl<Row> Default for Ranking<Row> {
     fn default() -> Self {
         Self { rows: Vec::new(), approximate: false }
     }
@@ -170,7 +176,8 @@ impl<Row> Default for List<Row> {
 
 /// A value, and how often it occurs.
 #[derive(Clone, Debug, Default, Serialize)]
-pub(crate) struct Count {
+#[non_exhaustive]
+pub struct NamedCount {
     /// The value.
     pub name: String,
     /// Visits, pageviews or hits, as the list says.
@@ -179,7 +186,8 @@ pub(crate) struct Count {
 
 /// A way into the site.
 #[derive(Clone, Debug, Default, Serialize)]
-pub(crate) struct Entry {
+#[non_exhaustive]
+pub struct EntryPoint {
     /// A path or a source.
     pub name: String,
     /// Visits that came this way.
@@ -190,7 +198,8 @@ pub(crate) struct Entry {
 
 /// A bot or an address, and the load it caused.
 #[derive(Clone, Debug, Default, Serialize)]
-pub(crate) struct Client {
+#[non_exhaustive]
+pub struct Client {
     /// The bot's name, or the address.
     pub name: String,
     /// For an address, the bot or browser it mostly calls itself, if known.
@@ -205,9 +214,10 @@ pub(crate) struct Client {
 
 /// Facts that limit what the figures can say. The default has nothing to report.
 #[derive(Debug, Default, Serialize)]
-pub(crate) struct Quality {
+#[non_exhaustive]
+pub struct DataQuality {
     /// Rejected lines by reason, most first. They have no time, so these are of the whole log.
-    pub rejects: Vec<Count>,
+    pub rejects: Vec<NamedCount>,
     /// There are hits, and none has a latency.
     pub no_latency: bool,
     /// There are sessions, and none has an agent.
@@ -215,7 +225,7 @@ pub(crate) struct Quality {
     /// There are visits, and no session has a referer.
     pub no_referers: bool,
     /// A source that seems to be the site itself, with its visits.
-    pub self_referral: Option<Count>,
+    pub self_referral: Option<NamedCount>,
     /// The hits from private, loopback or CDN addresses, if so many that a proxy seems to hide the
     /// real clients.
     pub proxy_hits: Option<u64>,

@@ -3,12 +3,12 @@
 use maud::{Markup, html};
 
 use super::text::{self, Logged, about, count, ratio, share};
-use crate::report::model::{Client, Count, Entry, List, Report};
+use crate::figures::{Client, EntryPoint, NamedCount, Ranking, TrafficReport};
 
 /// The rows shown before the reader asks for all.
 const FIRST_ROWS: usize = 10;
 
-pub(super) fn journeys(report: &Report) -> Markup {
+pub(super) fn journeys(report: &TrafficReport) -> Markup {
     let totals = &report.totals;
     html! {
         @if totals.visits > 0 {
@@ -22,7 +22,7 @@ pub(super) fn journeys(report: &Report) -> Markup {
     }
 }
 
-pub(super) fn failures(report: &Report) -> Markup {
+pub(super) fn failures(report: &TrafficReport) -> Markup {
     let totals = &report.totals;
     html! {
         div.cards {
@@ -39,7 +39,7 @@ pub(super) fn failures(report: &Report) -> Markup {
     }
 }
 
-pub(super) fn robots(report: &Report) -> Markup {
+pub(super) fn robots(report: &TrafficReport) -> Markup {
     html! {
         @if report.masked {
             p.lead.note { "Each address has its own row, but only its network is shown, so names may repeat." }
@@ -52,7 +52,7 @@ pub(super) fn robots(report: &Report) -> Markup {
     }
 }
 
-pub(super) fn audience(report: &Report) -> Markup {
+pub(super) fn audience(report: &TrafficReport) -> Markup {
     let totals = &report.totals;
     html! {
         p.lead {
@@ -77,7 +77,7 @@ pub(super) fn audience(report: &Report) -> Markup {
     }
 }
 
-struct Ranking<'a> {
+struct RankingCard<'a> {
     /// The headings of the name, the count, and each of a row's `cells`.
     columns: Vec<&'a str>,
     rows: Vec<Row<'a>>,
@@ -91,7 +91,12 @@ struct Row<'a> {
     cells: Vec<String>,
 }
 
-fn counts<'a>(name: &'a str, unit: &'a str, list: &'a List<Count>, total: u64) -> Ranking<'a> {
+fn counts<'a>(
+    name: &'a str,
+    unit: &'a str,
+    list: &'a Ranking<NamedCount>,
+    total: u64,
+) -> RankingCard<'a> {
     let rows = list.rows.iter().map(|row| Row {
         name: &row.name,
         remark: None,
@@ -100,10 +105,10 @@ fn counts<'a>(name: &'a str, unit: &'a str, list: &'a List<Count>, total: u64) -
         cells: vec![if row.count > total { text::ABSENT.into() } else { share(row.count, total) }],
     });
     let columns = vec![name, unit, "Share"];
-    Ranking { columns, rows: rows.collect(), approximate: list.approximate }
+    RankingCard { columns, rows: rows.collect(), approximate: list.approximate }
 }
 
-fn entries<'a>(name: &'a str, list: &'a List<Entry>) -> Ranking<'a> {
+fn entries<'a>(name: &'a str, list: &'a Ranking<EntryPoint>) -> RankingCard<'a> {
     let rows = list.rows.iter().map(|row| Row {
         name: &row.name,
         remark: None,
@@ -111,10 +116,10 @@ fn entries<'a>(name: &'a str, list: &'a List<Entry>) -> Ranking<'a> {
         cells: vec![share(row.bounces, row.visits)],
     });
     let columns = vec![name, "Visits", "Bounce"];
-    Ranking { columns, rows: rows.collect(), approximate: list.approximate }
+    RankingCard { columns, rows: rows.collect(), approximate: list.approximate }
 }
 
-fn clients<'a>(name: &'a str, list: &'a List<Client>) -> Ranking<'a> {
+fn clients<'a>(name: &'a str, list: &'a Ranking<Client>) -> RankingCard<'a> {
     let rows = list.rows.iter().map(|row| Row {
         name: &row.name,
         remark: row.agent.as_deref(),
@@ -122,10 +127,10 @@ fn clients<'a>(name: &'a str, list: &'a List<Client>) -> Ranking<'a> {
         cells: vec![text::bytes(row.bytes), count(row.errors)],
     });
     let columns = vec![name, "Hits", "Sent", "Errors"];
-    Ranking { columns, rows: rows.collect(), approximate: list.approximate }
+    RankingCard { columns, rows: rows.collect(), approximate: list.approximate }
 }
 
-fn statuses(report: &Report) -> Ranking<'_> {
+fn statuses(report: &TrafficReport) -> RankingCard<'_> {
     let mut ranking = counts("Status", "Hits", &report.statuses, report.totals.hits);
     for row in &mut ranking.rows {
         row.remark = status_meaning(row.name);
@@ -160,7 +165,7 @@ fn status_meaning(status: &str) -> Option<&'static str> {
     })
 }
 
-impl Ranking<'_> {
+impl RankingCard<'_> {
     fn card(&self, id: &str, title: &str) -> Markup {
         html! {
             div.card.ranking id=(id) {

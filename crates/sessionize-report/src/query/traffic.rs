@@ -1,13 +1,12 @@
 //! What the `traffic` table gives: sums of hits, the timeline and the worst windows.
 
-use anyhow::Result;
 use arrow_array::Array;
 
-use super::files::Part;
 use super::period::Periods;
-use super::scan::{self, DAY};
-use super::tally::grow;
-use crate::report::model::{Bucket, MAX_BUCKETS, MAX_WORST, Report, Span, Timeline, Totals};
+use super::sums::grow;
+use super::tables::{self, DAY, Part};
+use crate::error::Result;
+use crate::figures::{Bucket, MAX_BUCKETS, MAX_WORST, PeriodTotals, Span, Timeline, TrafficReport};
 
 const COLUMNS: [&str; 9] = [
     "window_start",
@@ -25,13 +24,13 @@ const ROUND_MINUTES: [i64; 11] = [5, 10, 15, 30, 60, 120, 180, 360, 720, 1440, 2
 pub(super) fn gather(
     parts: &[Part],
     periods: &Periods,
-    totals: &mut [Totals],
-    report: &mut Report,
+    totals: &mut [PeriodTotals],
+    report: &mut TrafficReport,
 ) -> Result<()> {
     let Some(shown) = periods.shown else { return Ok(()) };
     report.timeline = blank_timeline(shown, periods.window);
     report.quality.no_latency = true;
-    scan::serial(parts, &COLUMNS, Some(periods.reach()), |batch| {
+    tables::scan(parts, &COLUMNS, Some(periods.reach()), |batch| {
         let (starts, p95) = (batch.seconds("window_start")?, batch.floats("latency_p95_ms")?);
         let (hits, pageviews) = (batch.counts("hits")?, batch.counts("pageviews")?);
         let (bot_hits, bytes) = (batch.counts("bot_hits")?, batch.counts("bytes_sent")?);
@@ -77,8 +76,8 @@ fn blank_timeline(shown: Span, window: i64) -> Timeline {
     Timeline { start: shown.start / step * step, step, buckets: vec![None; count(step)] }
 }
 
-fn draw(report: &mut Report, span: Span, window: &Bucket) {
-    let Report { timeline, worst, quality, .. } = report;
+fn draw(report: &mut TrafficReport, span: Span, window: &Bucket) {
+    let TrafficReport { timeline, worst, quality, .. } = report;
     let place = (span.start - timeline.start) / timeline.step;
     let bucket = timeline.buckets[place as usize].get_or_insert_default();
     grow(&mut bucket.visits, window.visits);

@@ -1,6 +1,13 @@
 //! Numbers and logged values, as the page writes them.
 
+use std::sync::LazyLock;
+
 use maud::{Markup, Render, html};
+use percent_encoding::percent_decode_str;
+use regex::Regex;
+
+pub(super) use crate::text::{count, counted};
+use crate::text::{escape, is_invisible};
 
 /// Stands for a figure that does not exist, such as the bounce rate of no visits.
 pub(super) const ABSENT: &str = "–";
@@ -14,19 +21,15 @@ pub(super) struct Logged<'a>(pub &'a str);
 
 impl Render for Logged<'_> {
     fn render(&self) -> Markup {
-        html! { bdi dir="ltr" translate="no" { (tame(self.0)) } }
+        html! { bdi dir="ltr" translate="no" { (readable(self.0)) } }
     }
 }
 
-fn tame(value: &str) -> String {
-    let mut shown = Vec::new();
-    for c in decode_letters(value).as_deref().unwrap_or(value).chars() {
-        if is_invisible(c) {
-            shown.extend(c.escape_unicode());
-        } else {
-            shown.push(c);
-        }
-    }
+fn readable(value: &str) -> String {
+    // The last four are the replacement characters and two that Unicode never assigns.
+    let is_unclear = |c| is_invisible(c) || matches!(c, '\u{fffc}'..='\u{ffff}');
+    let escaped = escape(decode_letters(value).as_deref().unwrap_or(value), is_unclear);
+    let mut shown = Vec::from_iter(escaped.chars());
     if shown.len() > HEAD + 1 + TAIL {
         shown.splice(HEAD..shown.len() - TAIL, ['…']);
     }
@@ -35,43 +38,11 @@ fn tame(value: &str) -> String {
 
 /// Makes `/caf%C3%A9` readable, if it is UTF-8. Punctuation stays encoded: `%2F` is not `/`.
 fn decode_letters(value: &str) -> Option<String> {
-    let mut pieces = value.split('%');
-    let mut bytes = pieces.next()?.as_bytes().to_vec();
-    for piece in pieces {
-        let (byte, rest) = match piece.get(..2).map(|hex| u8::from_str_radix(hex, 16)) {
-            Some(Ok(byte @ (b' ' | 0x80..))) => (byte, &piece[2..]),
-            _ => (b'%', piece),
-        };
-        bytes.push(byte);
-        bytes.extend(rest.as_bytes());
-    }
-    String::from_utf8(bytes).ok()
-}
-
-/// Controls, and the characters that set a direction, break a line or take no room.
-fn is_invisible(c: char) -> bool {
-    c.is_control()
-        || matches!(c, '\u{ad}' | '\u{61c}' | '\u{180e}' | '\u{200b}'..='\u{200f}'
-            | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{206f}' | '\u{feff}'
-            | '\u{fff9}'..='\u{ffff}' | '\u{e0000}'..='\u{e007f}')
-}
-
-/// Every digit, in groups of three.
-pub(super) fn count(n: u64) -> String {
-    let digits = n.to_string();
-    let mut grouped = String::new();
-    for (place, digit) in digits.chars().enumerate() {
-        if place > 0 && (digits.len() - place).is_multiple_of(3) {
-            grouped.push(',');
-        }
-        grouped.push(digit);
-    }
-    grouped
-}
-
-/// A count with its noun: `1 visit`, `2 visits`.
-pub(super) fn counted(n: u64, noun: &str) -> String {
-    format!("{} {noun}{}", count(n), if n == 1 { "" } else { "s" })
+    static PUNCTUATION: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new("%([013-7][[:xdigit:]]|2[1-9a-fA-F])").expect("the pattern is a valid constant")
+    });
+    let encoded_twice = PUNCTUATION.replace_all(value, "%25$1");
+    percent_decode_str(&encoded_twice).decode_utf8().ok().map(String::from)
 }
 
 /// The mark before an approximate figure, or nothing.

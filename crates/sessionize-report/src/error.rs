@@ -1,0 +1,55 @@
+//! Why a report cannot be made or served.
+
+use std::io;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use sessionize_core::parallel::SpawnError;
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a report cannot be made or served.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// `since` is not before `until`.
+    #[error("the period must start before it ends")]
+    EmptyPeriod,
+    /// A table's directory is missing, cannot be listed, or has no Parquet file.
+    #[error("cannot read a {table} table in {}", dir.display())]
+    NoTable {
+        /// The table's name.
+        table: &'static str,
+        /// The output directory.
+        dir: PathBuf,
+        /// Why the table cannot be listed.
+        source: io::Error,
+    },
+    /// A table's file cannot be opened.
+    #[error("cannot open {}", path.display())]
+    Open {
+        /// The file.
+        path: PathBuf,
+        /// What the system said.
+        source: io::Error,
+    },
+    /// A file is damaged, or has other columns than its table.
+    #[error("cannot read {} as a table of sessionize", path.display())]
+    BadFile {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong with it.
+        source: Box<dyn std::error::Error + Send + Sync>,
+    },
+    /// A thread to read files on cannot be started.
+    #[error(transparent)]
+    Thread(#[from] SpawnError),
+    /// The server cannot start.
+    #[error("cannot serve on {address}")]
+    Serve {
+        /// The address that was asked for.
+        address: SocketAddr,
+        /// What the system said.
+        source: io::Error,
+    },
+}
