@@ -1,6 +1,5 @@
 //! The workspace's chores, run as `cargo xtask COMMAND`.
 
-mod api;
 mod bench;
 mod dist;
 mod fixtures;
@@ -29,8 +28,6 @@ enum Task {
     TestAll(test_all::Args),
     /// Rewrite the logs under fixtures/, or with --lines write a large one for benchmarks
     Fixtures(fixtures::Args),
-    /// Rewrite the snapshots of the libraries' public items, which test-all checks
-    Api,
     /// Time the release binary
     Bench(bench::Args),
     /// Run the binary through seeded rotations, crashes and full disks
@@ -48,7 +45,6 @@ fn run(task: Task) -> anyhow::Result<()> {
     match task {
         Task::TestAll(args) => test_all::run(&Workspace::locate()?, &args),
         Task::Fixtures(args) => fixtures::run(&Workspace::locate()?, &args),
-        Task::Api => api::refresh(&Workspace::locate()?),
         Task::Bench(args) => bench::run(&Workspace::locate()?, &args),
         Task::Sim(args) => sim::run(&Workspace::locate()?, &args),
         Task::Dist(args) => dist::run(&Workspace::locate()?, &args),

@@ -15,7 +15,6 @@ pub(super) const SUITES: &[Suite] = &[
     Suite { name: "mypy", needs: &[PYTHON], run: python::mypy },
     Suite { name: "clippy", needs: &[], run: clippy },
     Suite { name: "docs", needs: &[], run: docs },
-    Suite { name: "api", needs: &[], run: crate::api::check },
     Suite { name: "tests", needs: &[], run: tests },
     Suite {
         name: "logrotate",

@@ -5,6 +5,7 @@ use std::fs::{self, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
+use std::process::Command;
 use std::time::{Duration, SystemTime};
 
 use jiff::Timestamp;
@@ -202,6 +203,9 @@ fn a_failed_deletion_does_not_shield_the_next_one() {
     let (stuck, next) = (superseded(&scratch, 1, "users"), superseded(&scratch, 2, "users"));
     let dir = scratch.path(&format!("{OWN}/{stuck}"));
     fs::set_permissions(&dir, Permissions::from_mode(0o555)).unwrap();
+    // Another user may have no way into the build directory, so the binary is copied. A copy that
+    // this process wrote could still be open in a child of another test, and would not start.
+    scratch.copy_tree(env!("CARGO_BIN_EXE_sessionize"), "sessionize");
     // Permissions do not bind root, who therefore hands the directory to another user.
     let mut user = fs::metadata(&dir).unwrap().uid();
     if user == 0 {
@@ -211,9 +215,9 @@ fn a_failed_deletion_does_not_shield_the_next_one() {
         }
     }
     for args in [&["run", LOG][..], &["reap"]] {
-        let Ok(output) = scratch.command(args).uid(user).output() else {
-            return eprintln!("skipped: user {user} cannot run the binary");
-        };
+        let mut command = Command::new(scratch.path("sessionize"));
+        command.args(args).current_dir(scratch.path("")).uid(user);
+        let output = command.output().expect("the binary starts");
         Outcome::from(output).exits(1).says(&["cannot delete", &stuck]);
         assert!(!has(&scratch, &next));
     }
