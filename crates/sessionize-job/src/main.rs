@@ -11,7 +11,6 @@ mod pipeline;
 mod spark;
 mod state;
 mod system;
-mod worker;
 
 use std::process::ExitCode;
 
@@ -35,7 +34,7 @@ fn main() -> ExitCode {
         Command::Inspect(args) => commands::inspect(&args),
         Command::Spark(args) => commands::spark(&args),
         Command::SparkTask => commands::spark_task(),
-        Command::Worker(mode) => worker::run(&mode).map(|()| Vec::new()),
+        Command::Worker(mode) => commands::worker(&mode),
         Command::Completions { shell } => cli::manual::completions(shell).map(|()| Vec::new()),
         Command::Man => cli::manual::man().map(|()| Vec::new()),
     };

@@ -37,7 +37,7 @@ fn rustfmt(workspace: &Workspace) -> Result<()> {
         "xtask/sketch-bench",
         "xtask/worker-bench",
         "crates/access-log/fuzz",
-        "crates/sessionize-job/fuzz",
+        "crates/sessionize-ytsaurus/fuzz",
     ]
     .iter()
     .try_for_each(|dir| {

@@ -27,7 +27,7 @@ pub(crate) use self::spark::SparkArgs;
 pub(crate) use self::upkeep::{ReapArgs, ReloadArgs};
 pub(crate) use self::words::parse;
 use self::words::wrong_usage;
-pub(crate) use self::worker::{MapArgs, ReduceArgs, SpecArgs, WorkerMode};
+pub(crate) use self::worker::{SpecArgs, WorkerMode};
 
 /// Turns web access logs into exact session tables.
 #[derive(Parser)]

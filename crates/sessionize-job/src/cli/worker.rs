@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use clap::{Args, Subcommand};
+use sessionize_ytsaurus::Sites;
 
 use super::{SettingArgs, units};
 use crate::config::settings::Settings;
@@ -78,9 +79,9 @@ pub(crate) struct MapArgs {
 }
 
 impl MapArgs {
-    pub(crate) fn settings(&self) -> Settings {
+    pub(crate) fn sites(&self) -> Sites {
         let given = SettingArgs { site: self.site.clone(), ..SettingArgs::default() };
-        Settings::default().overridden_by(&given)
+        Sites::new(Settings::default().overridden_by(&given).sites)
     }
 }
 
@@ -92,8 +93,9 @@ pub(crate) struct ReduceArgs {
 }
 
 impl ReduceArgs {
-    pub(crate) fn settings(&self) -> Settings {
-        Settings::default().overridden_by(&SettingArgs { gap: self.gap, ..SettingArgs::default() })
+    pub(crate) fn gap(&self) -> Duration {
+        let default = || Duration::from_micros(Settings::default().gap().micros().unsigned_abs());
+        self.gap.unwrap_or_else(default)
     }
 }
 

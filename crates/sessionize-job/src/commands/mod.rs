@@ -9,6 +9,7 @@ mod run;
 mod spark;
 mod status;
 mod summary;
+mod worker;
 
 pub(crate) use self::follow::follow;
 pub(crate) use self::inspect::inspect;
@@ -18,3 +19,4 @@ pub(crate) use self::report::report;
 pub(crate) use self::run::run;
 pub(crate) use self::spark::{spark, spark_task};
 pub(crate) use self::status::status;
+pub(crate) use self::worker::worker;

@@ -20,6 +20,7 @@ use parquet::arrow::arrow_reader::{
 use parquet::file::metadata::RowGroupMetaData;
 use parquet::file::statistics::Statistics;
 use sessionize_core::parallel;
+use sessionize_model::tables::{self as model, TableSchema};
 
 use crate::error::{Error, Result};
 use crate::figures::Span;
@@ -28,18 +29,23 @@ pub(super) const MICROS: i64 = 1_000_000;
 pub(super) const DAY: i64 = 86_400;
 const BATCH_ROWS: i64 = 4096;
 const BATCH_BYTES: i64 = 8 << 20;
-const READ: [&str; 4] = ["sessions", "traffic", "top", "rejects"];
+static READ: [&TableSchema; 4] = [
+    &model::sessions::SCHEMA,
+    &model::traffic::SCHEMA,
+    &model::top::SCHEMA,
+    &model::rejects::SCHEMA,
+];
 /// A commit mostly replaces a table's newest files. Holding this many open keeps them readable.
 const HELD_OPEN: usize = 24;
 
 /// The names of the files that a report reads. A name is never reused for other contents, so equal
 /// listings give equal reports.
 #[derive(PartialEq, Eq)]
-pub(crate) struct FileListing([Vec<PathBuf>; READ.len()]);
+pub(crate) struct FileListing([Vec<PathBuf>; 4]);
 
 impl FileListing {
     pub(crate) fn of(out: &Path) -> Result<Self> {
-        let [sessions, traffic, top, rejects] = READ.map(|table| list(out, table));
+        let [sessions, traffic, top, rejects] = READ.map(|table| list(out, table.name));
         Ok(Self([sessions?, traffic?, top?, rejects?]))
     }
 }

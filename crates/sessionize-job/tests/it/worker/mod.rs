@@ -2,11 +2,7 @@
 
 mod map;
 mod reduce;
-#[path = "../../../src/worker/skiff.rs"]
-mod skiff;
 mod skiff_codec;
-#[path = "../../../src/worker/yson/mod.rs"]
-mod yson;
 mod yson_codec;
 
 use std::fs::{self, File};
@@ -14,8 +10,9 @@ use std::io::{self, Read};
 use std::process::Command;
 
 use insta::assert_snapshot;
+use sessionize_ytsaurus::yson::{Reader, Record, Scalar, Value};
+use sessionize_ytsaurus::{skiff, yson};
 
-use self::yson::{Reader, Record, Scalar, Value};
 use crate::harness::{Outcome, Scratch};
 
 const MIB: usize = 1 << 20;

@@ -6,7 +6,7 @@ use super::{DOUBLE, FALSE, INT64, STRING, Scalar, TRUE, UINT64, Value};
 
 /// Appends a map and its `;`, byte for byte as the official writer does.
 #[inline]
-pub(crate) fn row<'a>(out: &mut Vec<u8>, cells: impl IntoIterator<Item = (&'a str, Scalar<'a>)>) {
+pub fn row<'a>(out: &mut Vec<u8>, cells: impl IntoIterator<Item = (&'a str, Scalar<'a>)>) {
     out.push(b'{');
     for (name, cell) in cells {
         scalar(out, Scalar::String(name.as_bytes()));

@@ -1,29 +1,38 @@
 //! The reducer: events grouped by user in, sessions and users out.
 
-use std::io::Read;
+use std::io::{Read, Write};
+use std::time::Duration;
 
-use access_log::{Agent, Event, MAX_LINE_BYTES};
-use anyhow::Result;
-use window_engine::{Accumulator, OpenSessions, Totals};
+use sessionize_model::access_log::{Agent, Event, MAX_LINE_BYTES};
+use sessionize_model::sessionize_core::time::Gap;
+use sessionize_model::window_engine::{Accumulator, OpenSessions, Totals};
+use sessionize_model::{Activity, Hit, UserTotals};
 
-use super::counts::Counts;
-use super::input::{self, Decoder};
-use super::output::Table;
-use super::schema::{SESSIONS, USERS};
-use super::yson::Scalar;
-use crate::cli::ReduceArgs;
-use crate::pipeline::fold::{Activity, Hit, UserTotals};
+use crate::error::Result;
+use crate::input::{self, Decoder};
+use crate::output::{RowCounts, Table};
+use crate::schema::{SESSIONS, USERS};
+use crate::yson::Scalar;
 
 /// The mapper adds a column and turns text into binary, and no row that it accepts may be lost.
 const ROW_GROWTH_BYTES: usize = 128;
 
-pub(super) fn run(input: impl Read, args: &ReduceArgs) -> Result<Counts> {
+/// Cuts YSON events into sessions at pauses longer than `gap`, and writes the rows of `sessions` and
+/// `users` in binary YSON.
+///
+/// A user's events must be adjacent, in any order. A user who appears again later gets further rows.
+pub fn reduce(
+    input: impl Read,
+    gap: Duration,
+    sessions: &mut dyn Write,
+    users: &mut dyn Write,
+) -> Result<RowCounts> {
     let mut reducer = Reducer {
         user_id: Vec::new(),
-        open: OpenSessions::new(args.settings().gap()),
+        open: OpenSessions::new(Gap::new(gap)),
         no_agent: Agent::classify(b""),
-        sessions: Table::open(0, "sessions")?,
-        users: Table::open(1, "users")?,
+        sessions: Table::new("sessions", sessions),
+        users: Table::new("users", users),
         session_rows: 0,
         user_rows: 0,
     };
@@ -41,22 +50,22 @@ pub(super) fn run(input: impl Read, args: &ReduceArgs) -> Result<Counts> {
     reducer.finish_user()?;
     reducer.sessions.flush()?;
     reducer.users.flush()?;
-    counts.more = vec![("sessions", reducer.session_rows), ("users", reducer.user_rows)];
+    counts.written = vec![("sessions", reducer.session_rows), ("users", reducer.user_rows)];
     Ok(counts)
 }
 
-struct Reducer {
+struct Reducer<'w> {
     user_id: Vec<u8>,
     open: OpenSessions<Activity>,
     /// None of the columns written here depends on the agent, so it is not classified.
     no_agent: Agent,
-    sessions: Table,
-    users: Table,
+    sessions: Table<'w>,
+    users: Table<'w>,
     session_rows: u64,
     user_rows: u64,
 }
 
-impl Reducer {
+impl Reducer<'_> {
     #[inline]
     fn add<'a>(&mut self, user_id: &[u8], given_url: &'a [u8], mut event: Event<'a>) -> Result<()> {
         if user_id != self.user_id {

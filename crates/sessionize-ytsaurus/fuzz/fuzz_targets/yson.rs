@@ -2,11 +2,11 @@
 
 #![no_main]
 
-// The binary has no library to link with.
-#[path = "../../src/worker/yson/mod.rs"]
+// Linking the library would build and instrument all of its dependencies too.
+#[path = "../../src/yson/mod.rs"]
 mod yson;
 
-use sessionize_job_fuzz::{LIMITS, Trickle};
+use sessionize_ytsaurus_fuzz::{LIMITS, Trickle};
 
 use self::yson::{Reader, Record, Scalar, Value};
 

@@ -2,11 +2,11 @@
 
 #![no_main]
 
-// The binary has no library to link with.
-#[path = "../../src/worker/skiff.rs"]
+// Linking the library would build and instrument all of its dependencies too.
+#[path = "../../src/skiff.rs"]
 mod skiff;
 
-use sessionize_job_fuzz::{LIMITS, Trickle};
+use sessionize_ytsaurus_fuzz::{LIMITS, Trickle};
 
 use self::skiff::{Cell, Reader, Row, Wire};
 

@@ -1,19 +1,24 @@
 //! The grammar of one record, for both decoders.
 
-use super::framer::closing_quote;
+use super::reader::closing_quote;
 use super::{
-    DOUBLE, FALSE, INT64, MAX_DEPTH, Malformed, STRING, TRUE, UINT64, escape, is_blank, is_word,
-    varint,
+    DOUBLE, FALSE, INT64, MAX_DEPTH, Malformed, STRING, TRUE, UINT64, is_blank, is_word, varint,
 };
 
+/// A value that is no list or map.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Scalar<'a> {
+pub enum Scalar<'a> {
     /// Null.
     Entity,
+    /// A boolean.
     Boolean(bool),
+    /// A signed integer.
     Int64(i64),
+    /// An unsigned integer.
     Uint64(u64),
+    /// A floating-point number.
     Double(f64),
+    /// Any bytes.
     String(&'a [u8]),
 }
 
@@ -152,7 +157,7 @@ impl<'a> Lexer<'a> {
         if !text.contains(&b'\\') {
             return Ok(text);
         }
-        let len = escape::unescape(text, self.free);
+        let len = unescape(text, self.free);
         Ok(self.free.split_off_mut(..len).ok_or(Malformed)?)
     }
 }
@@ -172,4 +177,58 @@ fn text_scalar(word: &[u8]) -> Option<Scalar<'_>> {
         _ if text.contains(['.', 'e', 'E']) => Scalar::Double(text.parse().ok()?),
         _ => Scalar::Int64(text.parse().ok()?),
     })
+}
+
+/// Writes `text` without its C escapes to `out`, which is at least as long, and returns the length.
+fn unescape(mut text: &[u8], out: &mut [u8]) -> usize {
+    let mut len = 0;
+    loop {
+        let (plain, rest) = text.split_at(memchr::memchr(b'\\', text).unwrap_or(text.len()));
+        out[len..][..plain.len()].copy_from_slice(plain);
+        len += plain.len();
+        let [_, code, after @ ..] = rest else { return len };
+        text = after;
+        if let Some((character, after)) = unicode(*code, after) {
+            len += character.encode_utf8(&mut out[len..]).len();
+            text = after;
+            continue;
+        }
+        out[len] = match code {
+            b'a' => 0x07,
+            b'b' => 0x08,
+            b't' => b'\t',
+            b'n' => b'\n',
+            b'v' => 0x0b,
+            b'f' => 0x0c,
+            b'r' => b'\r',
+            b'x' if after.first().is_some_and(u8::is_ascii_hexdigit) => {
+                take_digits(&mut text, 16, 2) as u8
+            }
+            b'0'..=b'7' => {
+                text = &rest[1..];
+                take_digits(&mut text, 8, if *code <= b'3' { 3 } else { 2 }) as u8
+            }
+            other => *other,
+        };
+        len += 1;
+    }
+}
+
+/// The character of a `\uXXXX` or `\UXXXXXXXX`, and what follows it.
+fn unicode(code: u8, text: &[u8]) -> Option<(char, &[u8])> {
+    let digits = match code {
+        b'u' => 4,
+        b'U' => 8,
+        _ => return None,
+    };
+    let mut rest = text;
+    let character = char::from_u32(take_digits(&mut rest, 16, digits))?;
+    (text.len() - rest.len() == digits).then_some((character, rest))
+}
+
+fn take_digits(text: &mut &[u8], radix: u32, most: usize) -> u32 {
+    let digits = text.iter().take(most).map_while(|&byte| char::from(byte).to_digit(radix));
+    let (number, len) = digits.fold((0, 0), |(number, len), next| (number * radix + next, len + 1));
+    *text = &text[len..];
+    number
 }

@@ -1,5 +1,6 @@
-//! Skiff: rows without names or lengths, which only their schema can tell apart. Nothing here uses
-//! the rest of the crate, so that it can be fuzzed.
+//! Skiff: rows without names or lengths, which only their schema can tell apart.
+
+// The fuzz targets include this module by its path, so it must not use the rest of the crate.
 
 use std::io::{ErrorKind, Read};
 
@@ -8,48 +9,66 @@ const TABLE_INDEX_BYTES: usize = 2;
 
 /// A column's wire type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Wire {
+pub enum Wire {
+    /// One byte, 0 or 1.
     Boolean,
+    /// Eight bytes, signed and little-endian.
     Int64,
+    /// Eight bytes, unsigned and little-endian.
     Uint64,
+    /// Eight bytes of IEEE 754, little-endian.
     Double,
+    /// A length in four bytes, and that many bytes.
     String32,
     /// `variant8<nothing;string32>`
     OptionalString32,
 }
 
+/// One column's value in a row.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Cell<'a> {
+pub enum Cell<'a> {
+    /// An optional column without a value.
     Null,
+    /// A boolean.
     Boolean(bool),
+    /// A signed integer.
     Int64(i64),
+    /// An unsigned integer.
     Uint64(u64),
+    /// A floating-point number.
     Double(f64),
+    /// Any bytes.
     String(&'a [u8]),
 }
 
+/// A row of `N` columns.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Row<'a, const N: usize> {
+pub enum Row<'a, const N: usize> {
+    /// Its cells, in the order of the schema.
     Whole([Cell<'a>; N]),
     /// One that was over the limit, and was passed over.
     TooLong,
 }
 
-/// There is no telling where the next row starts.
+/// The stream cannot be read on, as there is no telling where the next row starts.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum StreamError {
+#[non_exhaustive]
+pub enum StreamError {
     #[error(
         "the input is truncated inside the row at byte {0}; check the job's Skiff schema, and run it again on all of the input"
     )]
+    /// The input ends inside the row that starts at this offset.
     Truncated(u64),
+    /// The row that starts at this offset has a byte that its schema rules out.
     #[error("the row at byte {0} does not fit this mode's Skiff schema; check the job's format")]
     WrongSchema(u64),
+    /// Reading failed.
     #[error("cannot read the input")]
     Io(#[from] std::io::Error),
 }
 
 /// Reads rows in a buffer of fixed size. All input tables must have the one schema.
-pub(crate) struct Reader<R, const N: usize> {
+pub struct Reader<R, const N: usize> {
     input: R,
     schema: [Wire; N],
     limit: usize,
@@ -64,17 +83,19 @@ pub(crate) struct Reader<R, const N: usize> {
 
 impl<R: Read, const N: usize> Reader<R, N> {
     /// Holds no row of more than `limit` bytes.
-    pub(crate) fn new(input: R, schema: [Wire; N], limit: usize) -> Self {
+    pub fn new(input: R, schema: [Wire; N], limit: usize) -> Self {
         let buffer = vec![0; limit + READ_BYTES];
         Self { input, schema, limit, buffer, start: 0, at: 0, end: 0, bytes_read: 0, row_offset: 0 }
     }
 
-    pub(crate) fn bytes_read(&self) -> u64 {
+    /// How many bytes have been taken from the input.
+    pub fn bytes_read(&self) -> u64 {
         self.bytes_read
     }
 
+    /// The next row, or `None` at the end of the input.
     #[inline]
-    pub(crate) fn next_row(&mut self) -> Result<Option<Row<'_, N>>, StreamError> {
+    pub fn next_row(&mut self) -> Result<Option<Row<'_, N>>, StreamError> {
         (self.start, self.row_offset) = (self.at, self.offset());
         if self.at == self.end && !self.read_more()? {
             return Ok(None);
@@ -172,9 +193,13 @@ impl<R: Read, const N: usize> Reader<R, N> {
     }
 }
 
-/// Appends a row that has no optional columns. Its strings were read under a limit, so they fit.
+/// Appends a row that has no optional columns, so a null takes no bytes.
+///
+/// # Panics
+///
+/// If a string has 4 GiB or more.
 #[inline]
-pub(crate) fn write_row<'a>(out: &mut Vec<u8>, cells: impl IntoIterator<Item = Cell<'a>>) {
+pub fn write_row<'a>(out: &mut Vec<u8>, cells: impl IntoIterator<Item = Cell<'a>>) {
     // Each output descriptor has a schema of one table.
     out.extend_from_slice(&[0; TABLE_INDEX_BYTES]);
     for cell in cells {
@@ -185,7 +210,8 @@ pub(crate) fn write_row<'a>(out: &mut Vec<u8>, cells: impl IntoIterator<Item = C
             Cell::Uint64(value) => out.extend_from_slice(&value.to_le_bytes()),
             Cell::Double(value) => out.extend_from_slice(&value.to_le_bytes()),
             Cell::String(bytes) => {
-                out.extend_from_slice(&(bytes.len() as u32).to_le_bytes());
+                let len = u32::try_from(bytes.len()).expect("a Skiff string is under 4 GiB");
+                out.extend_from_slice(&len.to_le_bytes());
                 out.extend_from_slice(bytes);
             }
         }

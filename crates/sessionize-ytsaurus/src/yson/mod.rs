@@ -1,18 +1,16 @@
 //! YSON, binary and text alike. A [`Reader`] cuts a stream into records; [`columns()`] or
-//! [`Value::parse`] decodes one. Nothing here uses the rest of the crate, so that it can be fuzzed.
+//! [`Value::parse`] decodes one.
 
-mod columns;
-mod escape;
-mod framer;
+// The fuzz targets include this module by its path, so it must not use the rest of the crate.
+
+mod decode;
 mod lexer;
 mod reader;
-mod value;
-pub(crate) mod write;
+pub mod write;
 
-pub(crate) use self::columns::columns;
-pub(crate) use self::lexer::Scalar;
-pub(crate) use self::reader::{Reader, Record};
-pub(crate) use self::value::Value;
+pub use self::decode::{Value, columns};
+pub use self::lexer::Scalar;
+pub use self::reader::{Reader, Record};
 
 /// How many maps, lists and attributes may be open at once, the row itself included.
 const MAX_DEPTH: usize = 64;
@@ -26,15 +24,19 @@ const UINT64: u8 = 6;
 
 /// A record is not valid YSON, is nested too deeply, or has the wrong shape. The next may be fine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Malformed;
+pub struct Malformed;
 
-/// There is no telling where the next record starts.
+/// The stream cannot be read on, as there is no telling where the next record starts.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum StreamError {
+#[non_exhaustive]
+pub enum StreamError {
+    /// The input ends inside the record that starts at this offset.
     #[error("the input is truncated inside the record at byte {0}; run the job again on all of it")]
     Truncated(u64),
+    /// The byte at this offset cannot stand there.
     #[error("the input is not a YSON list fragment at byte {0}; set the job's format to yson")]
     NotYson(u64),
+    /// Reading failed.
     #[error("cannot read the input")]
     Io(#[from] std::io::Error),
 }

@@ -1,8 +1,8 @@
 //! The columns of the tables that the jobs read and write.
 
-use super::skiff::Wire;
+use crate::skiff::Wire;
 
-pub(super) const INPUT: [&str; 9] = [
+pub(crate) const INPUT: [&str; 9] = [
     "user_id",
     "timestamp",
     "url",
@@ -14,7 +14,7 @@ pub(super) const INPUT: [&str; 9] = [
     "latency_ms",
 ];
 
-pub(super) const INPUT_WIRE: [Wire; 9] = [
+pub(crate) const INPUT_WIRE: [Wire; 9] = [
     Wire::String32,
     Wire::Int64,
     Wire::String32,
@@ -27,7 +27,7 @@ pub(super) const INPUT_WIRE: [Wire; 9] = [
 ];
 
 /// What the mapper hands to the reducer.
-pub(super) const EVENTS: [&str; 9] = [
+pub(crate) const EVENTS: [&str; 9] = [
     "user_id",
     "timestamp",
     "url",
@@ -40,7 +40,7 @@ pub(super) const EVENTS: [&str; 9] = [
 ];
 
 #[derive(Clone, Copy)]
-pub(super) struct Column {
+pub(crate) struct Column {
     pub name: &'static str,
     pub type_name: &'static str,
     pub is_required: bool,
@@ -50,13 +50,13 @@ const fn required(name: &'static str, type_name: &'static str) -> Column {
     Column { name, type_name, is_required: true }
 }
 
-pub(super) const REJECTS: [Column; 3] = [
+pub(crate) const REJECTS: [Column; 3] = [
     required("raw", "string"),
     required("reason", "string"),
     Column { name: "row_index", type_name: "int64", is_required: false },
 ];
 
-pub(super) const SESSIONS: [Column; 11] = [
+pub(crate) const SESSIONS: [Column; 11] = [
     required("user_id", "string"),
     required("session_index", "int64"),
     required("started_at", "int64"),
@@ -70,7 +70,7 @@ pub(super) const SESSIONS: [Column; 11] = [
     required("entry_url", "string"),
 ];
 
-pub(super) const USERS: [Column; 6] = [
+pub(crate) const USERS: [Column; 6] = [
     required("user_id", "string"),
     required("sessions", "int64"),
     required("hits", "int64"),
