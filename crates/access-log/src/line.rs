@@ -58,6 +58,19 @@ pub enum Reason {
 }
 
 impl Reason {
+    /// Every reason, in order.
+    pub const ALL: &[Self] = &[
+        Self::LineTooLong,
+        Self::Malformed,
+        Self::EmptyUserId,
+        Self::NonPositiveTimestamp,
+        Self::StatusOutOfRange,
+        Self::BadLatency,
+        Self::EmptyUrl,
+        Self::UserIdTooLong,
+        Self::TooLate,
+    ];
+
     /// The reason in words, which stay the same from release to release.
     pub const fn as_str(self) -> &'static str {
         match self {

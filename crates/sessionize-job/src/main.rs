@@ -1,21 +1,23 @@
-//! The `sessionize` binary. [`cli`] defines the flags and [`commands`] acts on them, mostly by opening
-//! a [`job`] on an [`output`]. One [`pipeline`] does all the work.
+//! The `sessionize` binary. [`cli`] defines the flags, and [`commands`] acts on them by calling
+//! `sessionize-engine` and the other libraries.
+
+// The layers stand from the ground up, and none imports from a later one.
+
+mod console;
+
+mod advice;
 
 mod cli;
-mod commands;
-mod config;
+mod outcome;
+
 mod follow;
-mod job;
-mod output;
-mod pipeline;
 mod spark;
-mod state;
-mod system;
+
+mod commands;
 
 use std::process::ExitCode;
 
 use crate::cli::Command;
-use crate::system::console;
 
 // Buffers pass between threads by the hundred megabytes. The system allocator hands them back to
 // the kernel and faults them in again, a small page at a time.
@@ -40,7 +42,7 @@ fn main() -> ExitCode {
     };
     let problems = problems.unwrap_or_else(|fatal| vec![fatal]);
     for problem in &problems {
-        console::error(problem);
+        console::error(advice::explain(problem));
     }
     if problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

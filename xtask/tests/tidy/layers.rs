@@ -1,6 +1,7 @@
 //! What each library may depend on, and what it must not know.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use crate::assert_none;
 use crate::workspace::{WORKSPACE, is_in_word, without_comments};
@@ -144,17 +145,57 @@ fn a_way_outside_is_found_however_it_is_named() {
     );
 }
 
+/// The crates whose root lists its modules from the ground up, in groups that blank lines part.
+const LAYERED: [&str; 3] = ["log-source", "sessionize-engine", JOB];
+
 #[test]
-fn log_source_imports_run_one_way() {
-    let order = "error lines options fingerprint stream pipe live_pipe source record stat_cache \
-                 catalog chunk discover probe identify retry attempt outline reader watch lib";
-    let order = Vec::from_iter(order.split(' '));
-    let library = WORKSPACE.libraries().find(|library| library.name == "log-source").unwrap();
-    assert_none(library.sources("src").flat_map(|(path, source)| {
-        let place = order.iter().position(|name| path.ends_with(format!("{name}.rs")));
-        let later = &order[place.unwrap_or_else(|| panic!("list {} here", path.display()))..];
-        let code = without_comments(&source);
-        let used = later.iter().filter(move |name| code.contains(&format!("crate::{name}")));
-        used.map(move |name| format!("{} must not use {name}", path.display()))
-    }));
+fn imports_run_one_way_inside_a_crate() {
+    for name in LAYERED {
+        let member = WORKSPACE.members().find(|member| member.name == name).unwrap();
+        let sources = Vec::from_iter(member.sources("src"));
+        let is_root = |path: &Path| path.ends_with("src/lib.rs") || path.ends_with("src/main.rs");
+        let (_, root) = sources.iter().find(|(path, _)| is_root(path)).unwrap();
+        let group_of = |module: &str| {
+            let declaration = format!("mod {module};");
+            root.split("\n\n").position(|group| group.lines().any(|line| line == declaration))
+        };
+        let mut imports = BTreeSet::new();
+        for (path, source) in sources.iter().filter(|(path, _)| !is_root(path)) {
+            let below_src = path.iter().skip_while(|part| *part != "src").nth(1).unwrap();
+            let module = below_src.to_str().unwrap().trim_end_matches(".rs");
+            let used = modules_used(source).into_iter().filter(|used| used != module);
+            imports.extend(used.map(|used| (module.to_owned(), used)));
+        }
+        assert!(!imports.is_empty());
+        let backwards = imports.iter().filter(|(module, used)| group_of(used) > group_of(module));
+        assert_none(
+            backwards.map(|(module, used)| format!("{name}: {module} must not use {used}")),
+        );
+
+        // What is left once every module that imports nothing is gone forms a cycle.
+        while let Some((_, leaf)) = imports
+            .iter()
+            .find(|(_, used)| imports.iter().all(|(module, _)| module != used))
+            .cloned()
+        {
+            imports.retain(|(_, used)| *used != leaf);
+        }
+        assert_none(
+            imports
+                .iter()
+                .map(|(module, used)| format!("{name}: {module} uses {used}, in a cycle")),
+        );
+    }
+}
+
+/// The first names of the paths in `source` that start at its crate's root.
+fn modules_used(source: &str) -> Vec<String> {
+    let code = without_comments(source);
+    let paths = code.split("crate::").skip(1).flat_map(|rest| match rest.strip_prefix('{') {
+        Some(list) => Vec::from_iter(list.split(';').next().unwrap_or(list).split(',')),
+        None => vec![rest],
+    });
+    paths
+        .filter_map(|path| path.trim().split(|c| !is_in_word(c)).next().map(String::from))
+        .collect()
 }

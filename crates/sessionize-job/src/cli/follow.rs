@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
+use sessionize_engine::values;
 
-use super::{MirrorArgs, OutputArgs, ResourceArgs, SettingArgs, units};
+use super::{MirrorArgs, OutputArgs, ResourceArgs, SettingArgs};
 
 const DEFAULT_PORT: u16 = 9464;
 
@@ -43,7 +44,7 @@ pub(crate) struct FollowArgs {
 }
 
 fn parse_interval(text: &str) -> Result<Duration, String> {
-    let interval = units::parse_duration(text)?;
+    let interval = values::parse_duration(text)?;
     let sensible = Duration::from_millis(1)..=Duration::from_secs(86_400);
     Ok(sensible
         .contains(&interval)

@@ -8,7 +8,7 @@ use clap_complete::Shell;
 use clap_mangen::Man;
 
 use super::Cli;
-use crate::system::console;
+use crate::console;
 
 const NAME: &str = "sessionize";
 

@@ -7,10 +7,10 @@ mod report;
 mod run;
 mod settings;
 mod shared;
+mod size;
 mod spark;
 #[cfg(test)]
 mod surface;
-pub(crate) mod units;
 mod upkeep;
 mod words;
 mod worker;

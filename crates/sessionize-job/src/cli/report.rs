@@ -6,8 +6,9 @@ use clap::Args;
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
+use sessionize_engine::values;
 
-use super::{OutputArgs, units, wrong_usage};
+use super::{OutputArgs, wrong_usage};
 
 #[derive(Args)]
 pub(crate) struct ReportArgs {
@@ -53,7 +54,7 @@ impl ReportArgs {
 
 /// Seconds since the epoch.
 fn parse_time(text: &str) -> Result<i64, String> {
-    if let Ok(back) = units::parse_duration(text) {
+    if let Ok(back) = values::parse_duration(text) {
         return Ok(Timestamp::now().as_second() - back.as_secs() as i64);
     }
     let in_utc = |_| TimeZone::UTC.to_timestamp(text.parse::<DateTime>()?);

@@ -5,8 +5,10 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::{units, wrong_usage};
-use crate::pipeline::deliver::mirror::Mirror;
+use sessionize_engine::{Mirror, Resources};
+
+use super::size::parse_size;
+use super::wrong_usage;
 
 #[derive(Args)]
 pub(crate) struct MirrorArgs {
@@ -18,7 +20,15 @@ pub(crate) struct MirrorArgs {
 impl MirrorArgs {
     /// Exits with status 2 on a bad URL. It is not left to clap, which would print the password.
     pub(crate) fn open(&self) -> Vec<Mirror> {
-        Mirror::all(&self.to).unwrap_or_else(|error| wrong_usage(format_args!("--to: {error:#}")))
+        let mut mirrors = Vec::<Mirror>::new();
+        for url in &self.to {
+            let mirror =
+                Mirror::at(url).unwrap_or_else(|error| wrong_usage(format_args!("--to: {error}")));
+            if mirrors.iter().all(|other| other.name() != mirror.name()) {
+                mirrors.push(mirror);
+            }
+        }
+        mirrors
     }
 }
 
@@ -37,9 +47,15 @@ pub(crate) struct OutputArgs {
 pub(crate) struct ResourceArgs {
     /// How many threads to use [default: all cores]
     #[arg(long, value_name = "N")]
-    pub threads: Option<NonZeroUsize>,
+    threads: Option<NonZeroUsize>,
 
     /// Memory to use before spilling to disk, as in 512M or 4G [default: a quarter of what there is]
-    #[arg(long, value_name = "SIZE", value_parser = units::parse_size)]
-    pub memory: Option<u64>,
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    memory: Option<u64>,
+}
+
+impl ResourceArgs {
+    pub(crate) fn get(&self) -> Resources {
+        Resources::new(self.threads, self.memory)
+    }
 }

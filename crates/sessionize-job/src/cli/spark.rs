@@ -4,7 +4,8 @@ use std::ffi::OsString;
 
 use clap::Args;
 
-use super::{SettingArgs, units};
+use super::SettingArgs;
+use super::size::parse_size;
 
 #[derive(Args)]
 pub(crate) struct SparkArgs {
@@ -25,7 +26,7 @@ pub(crate) struct SparkArgs {
     pub quiet: bool,
 
     /// How much text one task reads [default: 128M, or less so that all cores work]
-    #[arg(long, value_name = "SIZE", value_parser = units::parse_size)]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     pub split_size: Option<u64>,
 
     /// How many tasks share the users [default: one per 256M of text, at least one per core]
@@ -33,7 +34,7 @@ pub(crate) struct SparkArgs {
     pub partitions: Option<u32>,
 
     /// Memory for each task to use, outside the JVM, before spilling to disk
-    #[arg(long, value_name = "SIZE", default_value = "256M", value_parser = units::parse_size)]
+    #[arg(long, value_name = "SIZE", default_value = "256M", value_parser = parse_size)]
     pub memory: u64,
 
     /// Passed on to spark-submit, as in -- --master yarn --num-executors 20

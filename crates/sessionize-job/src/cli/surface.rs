@@ -4,8 +4,9 @@ use std::fmt::Write;
 
 use clap::{Arg, ArgAction, CommandFactory};
 
-use super::{Cli, Command, units};
-use crate::config::settings::Settings;
+use sessionize_engine::Settings;
+
+use super::{Cli, Command};
 
 fn described(arg: &Arg) -> String {
     let short = arg.get_short().map(|short| format!("-{short}"));
@@ -42,15 +43,16 @@ fn command_line() {
     }
 
     text += "\nsettings of a new output\n";
-    for (flag, value) in Settings::default().described() {
-        writeln!(text, "  --{flag} = {value}").unwrap();
+    for (setting, value) in Settings::default().values() {
+        writeln!(text, "  --{} = {value}", setting.name).unwrap();
     }
     let words = ["sessionize", "follow", "-", "--serve", "--forwarded"];
     let Command::Follow(bare) = <Cli as clap::Parser>::parse_from(words).command else {
         unreachable!()
     };
-    assert_eq!(bare.settings.forwarded, units::parse_forwarded("first").ok());
-    writeln!(text, "\nwithout a value\n  --forwarded = first\n  --serve = {}", bare.serve.unwrap())
-        .unwrap();
+    let values = Settings::default().overridden_by(&bare.settings.overrides).values();
+    let (_, forwarded) = values.iter().find(|(setting, _)| setting.name == "forwarded").unwrap();
+    let serve = bare.serve.unwrap();
+    writeln!(text, "\nwithout a value\n  --forwarded = {forwarded}\n  --serve = {serve}").unwrap();
     insta::assert_snapshot!(text);
 }

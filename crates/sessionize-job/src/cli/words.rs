@@ -8,8 +8,8 @@ use clap::builder::Styles;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
 
-use super::{Cli, follow, units};
-use crate::system::console;
+use super::{Cli, follow, settings};
+use crate::console;
 
 /// Exits with status 2 on wrong usage.
 pub(crate) fn parse() -> Cli {
@@ -33,7 +33,9 @@ fn detach_sources(words: &mut [OsString]) {
     for at in 1..words.len() {
         let (next, text) = (&words[at], words[at].to_string_lossy());
         let (is_value, alone) = match words[at - 1].to_str() {
-            Some("--forwarded") => (units::parse_forwarded(&text).is_ok(), "--forwarded=first"),
+            Some("--forwarded") => {
+                (settings::check("forwarded", &text).is_ok(), "--forwarded=first")
+            }
             Some("--serve") => (follow::looks_like_address(&text), "--serve=localhost"),
             _ => continue,
         };

@@ -3,10 +3,8 @@
 use std::time::Duration;
 
 use clap::{Args, Subcommand};
+use sessionize_engine::{Settings, values};
 use sessionize_ytsaurus::Sites;
-
-use super::{SettingArgs, units};
-use crate::config::settings::Settings;
 
 #[derive(Subcommand)]
 pub(crate) enum WorkerMode {
@@ -74,21 +72,20 @@ Variants, which take the same options:
 #[derive(Args)]
 pub(crate) struct MapArgs {
     /// Referers from this host and its subdomains are internal (repeatable)
-    #[arg(long, value_name = "HOST", value_parser = units::parse_host)]
+    #[arg(long, value_name = "HOST", value_parser = values::parse_host)]
     site: Vec<String>,
 }
 
 impl MapArgs {
     pub(crate) fn sites(&self) -> Sites {
-        let given = SettingArgs { site: self.site.clone(), ..SettingArgs::default() };
-        Sites::new(Settings::default().overridden_by(&given).sites)
+        Sites::new(self.site.iter().filter(|host| *host != values::NONE))
     }
 }
 
 #[derive(Args)]
 pub(crate) struct ReduceArgs {
     /// A longer pause starts a new session, as in 90s, 30m or 2h [default: 30m]
-    #[arg(long, value_name = "DURATION", value_parser = units::parse_duration)]
+    #[arg(long, value_name = "DURATION", value_parser = values::parse_duration)]
     pub gap: Option<Duration>,
 }
 

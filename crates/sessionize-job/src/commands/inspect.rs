@@ -6,14 +6,11 @@ use std::ops::ControlFlow;
 
 use access_log::{Event, Explanation, Line, Parser, Reason};
 use anyhow::{Error, Result, anyhow};
+use log_source::LINES_TO_TRY;
+use sessionize_engine::{Commit, Output, Rules};
 
 use crate::cli::InspectArgs;
-use crate::config::rules::Rules;
-use crate::config::settings::Settings;
-use crate::output::Output;
-use crate::pipeline::source::{self, LINES_TO_TRY};
-use crate::state::State;
-use crate::system::console::{self, counted};
+use crate::console::{self, counted};
 
 /// How many characters of a failing line are shown on each side of the place.
 const CONTEXT: usize = 70;
@@ -28,15 +25,11 @@ struct Findings {
 }
 
 pub(crate) fn inspect(args: &InspectArgs) -> Result<Vec<Error>> {
-    let saved = args
-        .out
-        .as_deref()
-        .map(|out| State::open_read_only(&Output::existing(out)?))
-        .transpose()?;
-    let settings = saved.map_or_else(Settings::default, |state| state.head.settings);
-    let rules = Rules::new(&settings.overridden_by(&args.settings))?;
-    let (mut parser, mut found) = (Parser::with_config(&rules.config), Findings::default());
-    source::visit_first_lines(&args.source, |line| {
+    let saved = args.out.as_ref().map(|out| Commit::last(&Output::existing(out)?)).transpose()?;
+    let settings = saved.map(|commit| commit.settings).unwrap_or_default();
+    let rules = Rules::new(&settings.overridden_by(&args.settings.overrides))?;
+    let (mut parser, mut found) = (Parser::with_config(rules.config()), Findings::default());
+    log_source::visit_first_lines(&args.source, |line| {
         let was_table = parser.header().is_table();
         found.note(line, &parser.explain(line), &rules);
         if !was_table && parser.header().is_table() && !found.has_log_line {

@@ -1,21 +1,19 @@
 //! `sessionize reload`.
 
 use anyhow::{Error, Result};
+use sessionize_engine::{Job, Mode, Output, Overrides};
 
+use super::run::update_mirrors;
 use super::summary::SentLine;
-use crate::cli::{ReloadArgs, SettingArgs};
-use crate::config::resources::Resources;
-use crate::job::Job;
-use crate::output::Output;
-use crate::pipeline::deliver::Mode;
-use crate::pipeline::deliver::mirror;
-use crate::system::console;
+use crate::cli::ReloadArgs;
+use crate::{advice, console};
 
 pub(crate) fn reload(args: &ReloadArgs) -> Result<Vec<Error>> {
     let (mirrors, output) = (args.mirrors.open(), Output::existing(&args.output.out)?);
-    let job = Job::open(output, &SettingArgs::default(), Resources::new(&args.resources))?;
-    let (sent, mut failures) =
-        mirror::update_all(&mirrors, &job.upstream(mirrors.len()), Mode::Replace)?;
+    let mut job = Job::open(output, &Overrides::default(), args.resources.get())?;
+    advice::say(job.take_notices());
+    let mut failures = Vec::new();
+    let sent = update_mirrors(&job, &mirrors, Mode::Replace, &mut failures)?;
     if args.output.json {
         failures.extend(console::print_json(&serde_json::json!({ "mirrors": sent })).err());
     } else if !args.quiet {

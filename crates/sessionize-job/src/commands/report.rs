@@ -11,7 +11,7 @@ use anyhow::{Context, Error, Result, anyhow};
 use sessionize_report::Options;
 
 use crate::cli::ReportArgs;
-use crate::system::console::{self, counted};
+use crate::console::{self, counted};
 
 /// Each thread has its own sums, so this bounds the memory.
 const MOST_THREADS: usize = 4;

@@ -1,52 +1,59 @@
 //! `sessionize run`.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Error, Result};
+use log_source::Sources;
+use sessionize_engine::{Audit, Job, Mirror, Mode, Output, Pace, Reaper, Sent};
 
 use super::summary::Summary;
+use crate::advice;
 use crate::cli::RunArgs;
-use crate::config::resources::Resources;
-use crate::job::Job;
-use crate::output::Output;
-use crate::pipeline::deliver::Mode;
-use crate::pipeline::deliver::mirror;
-use crate::pipeline::reap::{self, Pace, Reaper};
-use crate::pipeline::source::Names;
-use crate::system::console;
+use crate::console::{self, Bar};
+use crate::outcome::Outcome;
 
 pub(crate) fn run(args: &RunArgs) -> Result<Vec<Error>> {
     let started = Instant::now();
-    let (output, resources) = (Output::at(&args.output.out), Resources::new(&args.resources));
-    let mirrors = args.mirrors.open();
-    let mut names = Names::open(&args.sources)?;
-    names.with_rotated_siblings = !args.rebuild;
+    let (output, resources) = (Output::at(&args.output.out), args.resources.get());
+    let (mirrors, overrides) = (args.mirrors.open(), &args.settings.overrides);
+    let sources = Sources::open(&args.sources)?.with_rotated_siblings(!args.rebuild);
     if !output.has_state() {
-        names.check_any_exists()?;
+        sources.check_any_exists()?;
     }
     let mut job = if args.rebuild {
-        Job::rebuild(output, &args.settings, resources, &names, args.force)?
+        Job::rebuild(output, overrides, resources, &sources, args.force)?
     } else {
-        Job::open(output, &args.settings, resources)?
+        Job::open(output, overrides, resources)?
     };
-    let mut pass = job.pass(&names, &console::progress_bar(args.quiet))?;
+    advice::say(job.take_notices());
 
-    console::warn_of_some(&pass.report.to_say(args.quiet));
-    if let Some(path) = &pass.old_output {
-        console::note(format_args!(
-            "the old output stays usable for seven days at {}",
-            path.display()
-        ));
-    }
-    if let Some(totals) = pass.totals {
-        let (sent, failures) =
-            mirror::update_all(&mirrors, &job.upstream(mirrors.len()), Mode::Apply)?;
-        pass.report.failures.extend(failures);
+    let bar = Arc::new(Bar::new(args.quiet));
+    job.set_progress(bar.clone());
+    let outcome = Outcome::of_pass(&mut job, &sources, args.quiet);
+    bar.clear();
+    let mut outcome = outcome?;
+    console::warn_of_some(&outcome.warnings);
+    if outcome.totals.is_some() {
+        let sent = update_mirrors(&job, &mirrors, Mode::Apply, &mut outcome.failures)?;
         let audits = Reaper::new(Pace::Run).tick(&mut job)?;
-        pass.report.failures.extend(reap::failures(&audits));
-        let summary = Summary::new(&pass, totals, sent, &args.output.out, started.elapsed());
-        let printed = console::print_result(&summary, args.output.json, args.quiet);
-        pass.report.failures.extend(printed.err());
+        advice::say(job.take_notices());
+        outcome.failures.extend(audits.iter().filter_map(Audit::failure).map(Error::new));
+        let summary = Summary::new(&outcome, sent, &args.output.out, started.elapsed());
+        outcome
+            .failures
+            .extend(console::print_result(&summary, args.output.json, args.quiet).err());
     }
-    Ok(pass.report.failures)
+    Ok(outcome.failures)
+}
+
+/// Returns what each mirror was sent, and adds those that failed to `failures`.
+pub(super) fn update_mirrors(
+    job: &Job,
+    mirrors: &[Mirror],
+    mode: Mode,
+    failures: &mut Vec<Error>,
+) -> Result<Vec<Sent>> {
+    let updates = Mirror::update_all(mirrors, &job.upstream(mirrors.len()), mode)?.into_iter();
+    Ok(updates.filter_map(|sent| sent.map_err(|error| failures.push(error.into())).ok()).collect())
 }

@@ -7,23 +7,23 @@ use anyhow::{Error, Result};
 
 use super::summary::Summary;
 use crate::cli::SparkArgs;
+use crate::console;
 use crate::spark;
-use crate::system::console;
 
 pub(crate) fn spark(args: &SparkArgs) -> Result<Vec<Error>> {
     let started = Instant::now();
-    let Some(mut pass) = spark::submit(args)? else {
+    let Some(mut outcome) = spark::submit(args)? else {
         console::note("no driver ran on this machine, so look for the outcome in its log");
         return Ok(Vec::new());
     };
-    console::warn_of_some(&pass.report.warnings);
-    if let Some(totals) = pass.totals {
+    console::warn_of_some(&outcome.warnings);
+    if outcome.totals.is_some() {
         let out = Path::new(&args.out);
-        let summary = Summary::new(&pass, totals, Vec::new(), out, started.elapsed());
+        let summary = Summary::new(&outcome, Vec::new(), out, started.elapsed());
         let printed = console::print_result(&summary, args.json, args.quiet);
-        pass.report.failures.extend(printed.err());
+        outcome.failures.extend(printed.err());
     }
-    Ok(pass.report.failures)
+    Ok(outcome.failures)
 }
 
 pub(crate) fn spark_task() -> Result<Vec<Error>> {

@@ -6,17 +6,10 @@ use std::fmt;
 use anyhow::{Error, Result};
 use indicatif::{HumanBytes, HumanCount};
 use serde::Serialize;
-use table_sink::{Cursor, Delivery};
+use sessionize_engine::{Audit, MirrorLag, Output, SettingValue, TableStatus};
 
 use crate::cli::OutputArgs;
-use crate::config::settings::Given;
-use crate::output::Output;
-use crate::pipeline::deliver::PARQUET;
-use crate::pipeline::reap::{self, Audit};
-use crate::pipeline::source::Catalog;
-use crate::pipeline::tables::TableId;
-use crate::state::State;
-use crate::system::console::{self, counted};
+use crate::console::{self, counted};
 
 const SOURCES_SHOWN: usize = 10;
 
@@ -25,46 +18,15 @@ struct Status {
     out: String,
     commit: u64,
     committed_at: String,
+    upgraded_at: Option<String>,
     watermark: Option<String>,
-    settings: BTreeMap<&'static str, Given>,
+    settings: BTreeMap<&'static str, SettingValue>,
     tables: Vec<TableStatus>,
-    visits: i64,
-    mirrors: Vec<MirrorStatus>,
+    visits: u64,
+    mirrors: Vec<MirrorLag>,
     /// The last cycle of each bucket.
     reaper: Vec<Audit>,
     sources: Vec<SourceStatus>,
-}
-
-#[derive(Serialize)]
-struct TableStatus {
-    name: &'static str,
-    rows: i64,
-    commits_behind: u64,
-}
-
-#[derive(Serialize)]
-struct MirrorStatus {
-    destination: String,
-    /// Of its table that lags most. Nothing if it holds another history.
-    commits_behind: Option<u64>,
-}
-
-/// The mirrors that ever acknowledged a table.
-fn mirrors(state: &State, mut cursors: Vec<Cursor>) -> Result<Vec<MirrorStatus>> {
-    let mut mirrors = Vec::new();
-    cursors.retain(|cursor| cursor.destination != PARQUET);
-    for cursors in cursors.chunk_by(|a, b| a.destination == b.destination) {
-        let (revision, mut is_ours) = (state.head.revision, true);
-        let mut oldest = if cursors.len() < TableId::ALL.len() { 0 } else { revision };
-        for cursor in cursors {
-            is_ours &= state.has_made(cursor.snapshot)?;
-            oldest = oldest.min(cursor.snapshot.number);
-        }
-        let destination = cursors[0].destination.clone();
-        mirrors
-            .push(MirrorStatus { destination, commits_behind: is_ours.then(|| revision - oldest) });
-    }
-    Ok(mirrors)
 }
 
 #[derive(Serialize)]
@@ -76,37 +38,29 @@ struct SourceStatus {
 }
 
 pub(crate) fn status(args: &OutputArgs) -> Result<Vec<Error>> {
-    let output = Output::existing(&args.out)?;
-    let delivery = Delivery::open(&output.cursor_dir())?;
-    // Read before the state, so that a writer cannot move them past it.
-    let cursors = delivery.cursors()?;
-    let state = State::open_read_only(&output)?;
-    let head = &state.head;
-    let table_status = |table: TableId| {
-        let published = delivery.cursor(PARQUET, table.name())?.number;
-        let commits_behind = head.revision.saturating_sub(published);
-        Ok(TableStatus { name: table.name(), rows: head.totals.rows(table), commits_behind })
-    };
-    let catalog = Catalog::load(&state.store)?;
-    let sources = catalog.sources().iter().map(|(id, known)| SourceStatus {
-        id: *id,
-        path: known.last_path().display().to_string(),
-        lines: known.lines,
-        bytes: known.position,
+    let found = sessionize_engine::Status::read(&Output::existing(&args.out)?)?;
+    let commit = found.commit;
+    let settings =
+        commit.settings.values().into_iter().map(|(setting, value)| (setting.name, value));
+    let sources = found.sources.iter().map(|source| SourceStatus {
+        id: source.id,
+        path: source.path.display().to_string(),
+        lines: source.lines,
+        bytes: source.bytes,
     });
     let status = Status {
         out: args.out.display().to_string(),
-        commit: head.revision,
-        committed_at: jiff::Timestamp::from_second(head.committed_at)?.to_string(),
-        watermark: head.watermark_to_show().map(|at| at.to_string()),
-        settings: head.settings.described().into_iter().collect(),
-        tables: TableId::ALL.into_iter().map(table_status).collect::<Result<_>>()?,
-        visits: head.totals.visits,
-        mirrors: mirrors(&state, cursors)?,
-        reaper: reap::last_audits(&output),
+        commit: commit.revision,
+        committed_at: commit.made_at.to_string(),
+        upgraded_at: commit.upgraded_at.map(|at| at.to_string()),
+        watermark: commit.watermark.map(|at| at.to_string()),
+        settings: settings.collect(),
+        tables: found.tables,
+        visits: commit.totals.visits,
+        mirrors: found.mirrors,
+        reaper: found.audits,
         sources: sources.collect(),
     };
-    drop(state);
     console::print_result(&status, args.json, false)?;
     Ok(Vec::new())
 }
@@ -118,15 +72,22 @@ impl fmt::Display for Status {
             "{}: commit {}, made at {}\n\nSettings",
             self.out, self.commit, self.committed_at
         )?;
-        for (flag, value) in self.settings.iter().filter(|(_, value)| !value.values().is_empty()) {
+        for (flag, value) in self.settings.iter().filter(|(_, value)| !value.texts().is_empty()) {
             writeln!(f, "  --{flag:<10} {value}")?;
+        }
+        if let Some(at) = &self.upgraded_at {
+            writeln!(
+                f,
+                "\nUpgraded at {at}. Lines read since then are counted by this release's rules, \
+                 and --rebuild corrects the rest"
+            )?;
         }
         if let Some(watermark) = &self.watermark {
             writeln!(f, "\nLines from before {watermark} are too late")?;
         }
         writeln!(f, "\nTables")?;
-        for TableStatus { name, rows, commits_behind } in &self.tables {
-            write!(f, "  {name:<12} {}", counted(rows.unsigned_abs(), "row"))?;
+        for TableStatus { name, rows, commits_behind, .. } in &self.tables {
+            write!(f, "  {name:<12} {}", counted(*rows, "row"))?;
             if *commits_behind > 0 {
                 write!(
                     f,
@@ -139,7 +100,7 @@ impl fmt::Display for Status {
         if !self.mirrors.is_empty() {
             writeln!(f, "\nMirrors")?;
         }
-        for MirrorStatus { destination, commits_behind } in &self.mirrors {
+        for MirrorLag { destination, commits_behind, .. } in &self.mirrors {
             let lag = match commits_behind {
                 None => "holds another history, until sessionize reload".into(),
                 Some(0) => "up to date".into(),

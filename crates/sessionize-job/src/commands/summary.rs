@@ -7,12 +7,10 @@ use std::time::Duration;
 
 use indicatif::HumanCount;
 use serde::Serialize;
+use sessionize_engine::{Sent, table_names};
 
-use crate::job::Pass;
-use crate::pipeline::deliver::mirror::Sent;
-use crate::pipeline::tables::TableId;
-use crate::state::Totals;
-use crate::system::console::counted;
+use crate::console::counted;
+use crate::outcome::Outcome;
 
 #[derive(Serialize)]
 pub(super) struct Summary {
@@ -35,36 +33,26 @@ pub(super) struct Summary {
 
 impl Summary {
     pub(super) fn new(
-        pass: &Pass,
-        totals: Totals,
+        outcome: &Outcome,
         mirrors: Vec<Sent>,
         out: &Path,
         elapsed: Duration,
     ) -> Self {
-        let tally = &pass.tally;
-        let rejected = tally.rejected.values().sum();
+        let (counts, totals) = (&outcome.counts, outcome.totals.clone().unwrap_or_default());
+        let by_reason = counts.rejected.iter().map(|(reason, count)| (reason.as_str(), *count));
         Self {
-            lines: tally.accepted + rejected + tally.skipped,
-            accepted: tally.accepted,
-            rejected,
-            skipped: tally.skipped,
-            pending: pass.report.pending,
-            old_copies: pass
-                .report
-                .old_copies
-                .iter()
-                .map(|path| path.display().to_string())
-                .collect(),
-            rejected_by_reason: tally
-                .rejected
-                .iter()
-                .map(|(reason, count)| (reason.as_str(), *count))
-                .collect(),
-            sessions: totals.sessions.unsigned_abs(),
-            visits: totals.visits.unsigned_abs(),
-            users: totals.users.unsigned_abs(),
+            lines: counts.lines(),
+            accepted: counts.accepted,
+            rejected: counts.all_rejected(),
+            skipped: counts.skipped,
+            pending: outcome.pending,
+            old_copies: outcome.old_copies.iter().map(|path| path.display().to_string()).collect(),
+            rejected_by_reason: by_reason.collect(),
+            sessions: totals.rows("sessions"),
+            visits: totals.visits,
+            users: totals.rows("users"),
             mirrors,
-            hints: pass.hints.clone(),
+            hints: outcome.hints.clone(),
             seconds: elapsed.as_millis() as f64 / 1000.0,
             out: out.display().to_string(),
         }
@@ -92,7 +80,7 @@ impl fmt::Display for Summary {
         }
         let (sessions, visits) = (counted(self.sessions, "session"), counted(self.visits, "visit"));
         writeln!(f, "The tables hold {sessions} ({visits}) of {}:", counted(self.users, "user"))?;
-        let tables = TableId::ALL.map(TableId::name).join(",");
+        let tables = Vec::from_iter(table_names()).join(",");
         write!(f, "  {}/{{{tables}}}/*.parquet", self.out.trim_end_matches('/'))?;
         self.mirrors.iter().try_for_each(|sent| write!(f, "\n{}", SentLine(sent)))?;
         self.hints.iter().try_for_each(|hint| write!(f, "\nHint: {hint}"))
@@ -103,7 +91,7 @@ pub(super) struct SentLine<'a>(pub &'a Sent);
 
 impl fmt::Display for SentLine<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Sent { destination, tables } = self.0;
+        let Sent { destination, tables, .. } = self.0;
         let upserted = counted(tables.iter().map(|table| table.upserted).sum(), "row");
         let deleted = HumanCount(tables.iter().map(|table| table.deleted).sum());
         write!(f, "Wrote {upserted} to {destination}, and deleted {deleted}")

@@ -8,13 +8,14 @@ use std::os::fd::{AsRawFd, FromRawFd, RawFd};
 
 use anyhow::{Context, Error, Result, ensure};
 use rustix::fs::{OFlags, fcntl_getfl};
+use sessionize_engine::values;
 use sessionize_ytsaurus::Decoder::{Dynamic, Typed};
 use sessionize_ytsaurus::{
     Operation, decode_skiff, decode_yson, frame_yson, map_skiff, map_yson, reduce,
 };
 
-use crate::cli::{SpecArgs, WorkerMode, units};
-use crate::system::console;
+use crate::cli::{SpecArgs, WorkerMode};
+use crate::console;
 
 const FIRST_DESCRIPTOR: &str = "YT_FIRST_OUTPUT_TABLE_FD";
 /// What a shell reports for a program that SIGPIPE has ended.
@@ -69,7 +70,7 @@ fn operation(args: &SpecArgs) -> Operation {
     }
     operation.reducer = "./sessionize reduce".into();
     if let Some(gap) = args.reduce.gap {
-        operation.reducer += &format!(" --gap={}", units::format_duration(gap));
+        operation.reducer += &format!(" --gap={}", values::show_duration(gap));
     }
     operation
 }

@@ -5,17 +5,14 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use prometheus::{CounterVec, GaugeVec, Opts, Registry, TextEncoder};
+use sessionize_engine::{Audit, Commit, LineCounts, Totals, table_names};
 
-use crate::job::Pass;
-use crate::pipeline::fold::Tally;
-use crate::pipeline::reap::Audit;
-use crate::pipeline::tables::TableId;
-use crate::state::{Head, Totals};
+use crate::outcome::Outcome;
 
 pub(super) type Shared = Arc<Mutex<Metrics>>;
 
 pub(super) struct Metrics {
-    tally: Tally,
+    counts: LineCounts,
     pending: u64,
     failing_sources: usize,
     commits: u64,
@@ -66,7 +63,7 @@ impl MirrorMetrics {
 impl Metrics {
     pub(super) fn new(interval: Duration) -> Self {
         Self {
-            tally: Tally::default(),
+            counts: LineCounts::default(),
             pending: 0,
             failing_sources: 0,
             commits: 0,
@@ -85,9 +82,9 @@ impl Metrics {
         }
     }
 
-    pub(super) fn note_pass(&mut self, pass: &Pass) {
-        self.tally.merge(&pass.tally);
-        (self.pending, self.failing_sources) = (pass.report.pending, pass.report.failures.len());
+    pub(super) fn note_pass(&mut self, pass: &Outcome) {
+        self.counts.merge(&pass.counts);
+        (self.pending, self.failing_sources) = (pass.pending, pass.failures.len());
         if let Some(time) = pass.commit_time {
             self.commits += 1;
             self.commit_time += time;
@@ -101,10 +98,10 @@ impl Metrics {
         }
     }
 
-    pub(super) fn note_head(&mut self, head: &Head) {
-        self.totals = head.totals;
-        self.committed_at = (head.revision > 0).then_some(head.committed_at);
-        self.watermark = head.watermark().map(|watermark| watermark.micros() as f64 / 1e6);
+    pub(super) fn note_commit(&mut self, commit: Option<Commit>) {
+        let Some(Commit { totals, made_at, watermark, .. }) = commit else { return };
+        (self.totals, self.committed_at) = (totals, Some(made_at.as_second()));
+        self.watermark = watermark.map(|watermark| watermark.as_duration().as_secs_f64());
     }
 
     /// The body of `/metrics`. A metric that has no sample is left out.
@@ -117,7 +114,7 @@ impl Metrics {
     }
 
     fn add_lines(&self, scrape: &Scrape) {
-        let Tally { accepted, skipped, rejected } = &self.tally;
+        let LineCounts { accepted, skipped, rejected, .. } = &self.counts;
         let outcomes =
             [("accepted", *accepted), ("rejected", rejected.values().sum()), ("skipped", *skipped)];
         let outcomes = outcomes.map(|(outcome, lines)| (outcome, lines as f64));
@@ -147,7 +144,7 @@ impl Metrics {
             scrape.single("last_commit_timestamp_seconds", help, second as f64);
         }
         scrape.single("interval_seconds", "The time between commits, as stretched.", period);
-        let rows = TableId::ALL.map(|table| (table.name(), self.totals.rows(table) as f64));
+        let rows = table_names().map(|table| (table, self.totals.rows(table) as f64));
         scrape.labelled("rows", "Rows in the tables.", "table", rows);
         let reaped = self.reaped.iter().map(|(bucket, keys)| (bucket.as_str(), *keys as f64));
         scrape.labelled("reaped_total", "What the reaper has deleted.", "bucket", reaped);

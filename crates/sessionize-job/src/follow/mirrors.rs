@@ -5,13 +5,12 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use sessionize_core::parallel::lock;
+use sessionize_engine::{Mirror, Mode, Upstream};
 
 use super::metrics::{MirrorMetrics, Shared};
 use super::notices::Outage;
-use crate::pipeline::deliver::Mode;
-use crate::pipeline::deliver::mirror::{Mirror, Upstream};
-use crate::system::console;
-use crate::system::parallel::lock;
+use crate::console;
 
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
@@ -108,7 +107,7 @@ impl Worker {
             Err(_) => metrics.failures += 1,
         }
         metrics.is_up = outcome.is_ok();
-        outcome.map(drop)
+        Ok(outcome.map(drop)?)
     }
 }
 

@@ -12,20 +12,18 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Error, Result};
-use indicatif::ProgressBar;
+use log_source::Watch;
+use sessionize_core::parallel::lock;
+use sessionize_engine::{Audit, Job, Output, Pace, Reaper, Suspended};
 
 use self::cadence::Cadence;
 use self::metrics::Metrics;
 use self::mirrors::Mirrors;
 use self::notices::{Notices, Outage};
 use self::stop::Stop;
+use crate::advice;
 use crate::cli::FollowArgs;
-use crate::config::resources::Resources;
-use crate::job::{Job, Pass, Suspended};
-use crate::output::Output;
-use crate::pipeline::reap::{self, Pace, Reaper};
-use crate::pipeline::source::Watch;
-use crate::system::parallel::lock;
+use crate::outcome::Outcome;
 
 /// Sources that fail but do not change get one part in this many of the time.
 const RETRY_SHARE: u32 = 100;
@@ -37,19 +35,20 @@ type Slot = Result<Job, Box<Suspended>>;
 /// Follows the sources, and calls `on_commit` with each pass that commits and the time it took.
 pub(crate) fn follow(
     args: &FollowArgs,
-    on_commit: &mut dyn FnMut(&Pass, Duration),
+    on_commit: &mut dyn FnMut(&Outcome, Duration),
 ) -> Result<Vec<Error>> {
     let (mirrors, stop) = (args.mirrors.open(), Stop::on_signals()?);
     let metrics = Arc::new(Mutex::new(Metrics::new(args.interval)));
     if let Some(address) = args.serve {
         serve::start(address, &metrics, &args.output.out)?;
     }
-    let output = Output::at(&args.output.out);
-    let job = Job::open(output.clone(), &args.settings, Resources::new(&args.resources))?;
+    let mut job =
+        Job::open(Output::at(&args.output.out), &args.settings.overrides, args.resources.get())?;
+    advice::say(job.take_notices());
     let upstream = job.upstream(mirrors.len());
-    lock(&metrics).note_head(job.head());
+    lock(&metrics).note_commit(job.last_commit());
     let follower = Follower {
-        watch: Watch::new(&args.sources, output, Arc::clone(&stop.hurry)),
+        watch: Watch::new(&args.sources, &job.source_options(), Arc::clone(&stop.hurry)),
         mirrors: Mirrors::start(mirrors, &upstream, &metrics)?,
         cadence: Cadence::new(args.interval, Instant::now()),
         notices: Notices::default(),
@@ -82,7 +81,7 @@ struct Follower<'a> {
     is_quiet: bool,
     metrics: metrics::Shared,
     stop: Stop,
-    on_commit: &'a mut dyn FnMut(&Pass, Duration),
+    on_commit: &'a mut dyn FnMut(&Outcome, Duration),
 }
 
 /// The sources before a pass that succeeded.
@@ -140,18 +139,18 @@ impl Follower<'_> {
     /// Returns the job for the next turn, and why this one failed.
     fn turn(&mut self, slot: Slot, is_last: bool) -> (Slot, Option<Error>) {
         let started = Instant::now();
-        let outcome =
-            slot.or_else(Suspended::resume).and_then(|mut job| match self.pass(&mut job) {
-                Ok(commit_time) => Ok((job, commit_time)),
-                Err(error) => Err((job.suspend(), error)),
-            });
+        let resumed = slot.or_else(Suspended::resume).map_err(|(job, error)| (job, error.into()));
+        let outcome = resumed.and_then(|mut job| match self.pass(&mut job) {
+            Ok(commit_time) => Ok((job, commit_time)),
+            Err(error) => Err((job.suspend(), error)),
+        });
         match outcome {
             Ok((job, commit_time)) => {
                 self.outage.ended("the tables are up to date again");
                 self.cadence.succeeded(started, commit_time, Instant::now());
-                self.mirrors.announce(job.head().revision);
+                self.mirrors.announce(job.last_commit().map_or(0, |commit| commit.revision));
                 let mut metrics = lock(&self.metrics);
-                metrics.note_head(job.head());
+                metrics.note_commit(job.last_commit());
                 (metrics.current_at, metrics.is_failing) = (started, false);
                 metrics.period = self.cadence.period();
                 drop(metrics);
@@ -170,32 +169,31 @@ impl Follower<'_> {
 
     /// Makes a pass unless it would find nothing, and returns how long its commit took.
     fn pass(&mut self, job: &mut Job) -> Result<Option<Duration>> {
-        let (started, glance) = (Instant::now(), self.watch.glance());
+        let (started, glance) = (Instant::now(), self.watch.change_hash());
         self.last_look
             .take_if(|last| last.glance != glance || last.retry_at.is_some_and(|at| at <= started));
         if self.last_look.is_some() {
             return Ok(None);
         }
-        let pass = job.pass(self.watch.names(), &ProgressBar::hidden())?;
+        let pass = Outcome::of_pass(job, self.watch.sources(), self.is_quiet)?;
         self.watch.confirm();
         lock(&self.metrics).note_pass(&pass);
-        let report = &pass.report;
-        self.notices.update(&report.failures, &report.to_say(self.is_quiet));
+        self.notices.update(&pass.failures, &pass.warnings);
         if pass.commit_time.is_some() {
             (self.on_commit)(&pass, started.elapsed());
         }
-        let is_unfinished =
-            report.pending > 0 || !report.failures.is_empty() || !report.warnings.is_empty();
+        let is_unfinished = pass.pending > 0 || !pass.failures.is_empty() || pass.has_news;
         let looking = started.elapsed().saturating_sub(pass.commit_time.unwrap_or_default());
         let retry_at = is_unfinished.then(|| started + (RETRY_SHARE * looking).min(LONGEST_RETRY));
         self.last_look = Some(Look { glance, retry_at });
-        self.source_failures = pass.report.failures;
+        self.source_failures = pass.failures;
         Ok(pass.commit_time)
     }
 
     /// The tables are right whatever becomes of this, so it is no failure of the pass.
     fn reap(&mut self, mut job: Job) -> Slot {
         let outcome = self.reaper.tick(&mut job);
+        advice::say(job.take_notices());
         let audits = outcome.as_deref().unwrap_or_default();
         lock(&self.metrics).note_audits(audits);
         for audit in audits.iter().filter(|audit| audit.error.is_none()) {
@@ -205,10 +203,10 @@ impl Follower<'_> {
         }
         let failed = audits.iter().find(|audit| audit.error.is_some());
         self.unreaped = failed.map(|audit| audit.bucket.clone()).or(self.unreaped.take());
-        let failure = reap::failures(audits).next();
+        let failure = audits.iter().find_map(Audit::failure);
         let Some(error) = outcome.err().or(failure) else { return Ok(job) };
         lock(&self.metrics).reap_failures += 1;
-        self.reaper_outage.failed(&error);
+        self.reaper_outage.failed(&error.into());
         // Freeing state is a commit, which may have got half way.
         Err(job.suspend())
     }

@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::Error;
 
-use crate::system::console;
+use crate::advice::explain;
+use crate::console;
 
 /// How soon a warning may be said again.
 const REPEAT_AFTER: Duration = Duration::from_secs(3600);
@@ -23,7 +24,7 @@ impl Outage {
         let is_news =
             |(said, at): &(String, Instant)| *said != cause && at.elapsed().as_secs() >= 60;
         if self.said.as_ref().is_none_or(is_news) {
-            console::warn(format_args!("{error:#} (retrying)"));
+            console::warn(format_args!("{} (retrying)", explain(error)));
             self.said = Some((cause, Instant::now()));
         }
     }
@@ -44,7 +45,7 @@ pub(super) struct Notices {
 
 impl Notices {
     pub(super) fn update(&mut self, failures: &[Error], warnings: &[String]) {
-        let failures = BTreeSet::from_iter(failures.iter().map(|failure| format!("{failure:#}")));
+        let failures = BTreeSet::from_iter(failures.iter().map(explain));
         for over in self.failures.difference(&failures) {
             let problem = over.rsplit_once("; ").map_or(over.as_str(), |(problem, _)| problem);
             console::note(format_args!("no longer a problem: {problem}"));

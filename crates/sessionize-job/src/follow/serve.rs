@@ -7,7 +7,7 @@ use anyhow::{Error, Result, anyhow};
 use sessionize_core::parallel::lock;
 
 use super::metrics::Shared;
-use crate::system::console;
+use crate::console;
 
 /// Serves until the process ends.
 pub(super) fn start(address: SocketAddr, metrics: &Shared, out: &Path) -> Result<()> {

@@ -3,11 +3,9 @@
 //! [`mod@submit`] starts the Python driver, which lists the sources, plans the stages and publishes the
 //! tables. Each task is `Task.java`, which starts this binary on an executor and is its [`host`].
 //! The binary does one of the steps in [`task`]: those in [`read`] look at sources, and those in
-//! [`mod@write`] make tables from the [`blobs`] that were shuffled.
+//! [`mod@write`] make tables from what was shuffled.
 
-mod blobs;
 mod host;
-mod no_store;
 mod outcome;
 mod read;
 mod submit;

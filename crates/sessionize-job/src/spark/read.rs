@@ -4,15 +4,12 @@ use std::io;
 
 use access_log::Parser;
 use anyhow::{Context, Result};
+use log_source::{ChunkRange, LineConsumer, Outline};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use sessionize_engine::stages;
 
-use super::blobs::{self, Kind};
-use super::outcome::Counts;
 use super::task::Task;
-use crate::config::rules::Rules;
-use crate::pipeline::fold::LineFolder;
-use crate::pipeline::source::{LineConsumer, Outline, Piece};
 
 /// Something to do with one source.
 #[derive(Deserialize)]
@@ -39,7 +36,7 @@ struct Beginning {
 struct Split {
     source_id: u64,
     outline: Outline,
-    piece: Piece,
+    piece: ChunkRange,
     /// The header that is taken to be in force at its start.
     header: Vec<u8>,
 }
@@ -52,13 +49,9 @@ fn report(task: &Task, number: u64, found: io::Result<impl Serialize>) -> Result
     })
 }
 
-fn parser(task: &Task) -> Result<Parser> {
-    Ok(Parser::with_config(&Rules::new(&task.head.settings)?.config))
-}
-
 /// Finds each source's outline.
-pub(super) fn survey(task: &Task) -> Result<()> {
-    let mut parser = parser(task)?;
+pub(super) fn survey(task: &Task, engine: &stages::Task) -> Result<()> {
+    let mut parser = Parser::with_config(engine.rules().config());
     for Item { number, location, details } in task.items()? {
         let Listed { size, is_recent } = details;
         let open = |offset| task.host.open(&location, offset);
@@ -77,8 +70,8 @@ pub(super) fn digest(task: &Task) -> Result<()> {
 }
 
 /// Reads one source's splits in order, for the header that each really leaves in force.
-pub(super) fn headers(task: &Task) -> Result<()> {
-    let mut parser = parser(task)?;
+pub(super) fn headers(task: &Task, engine: &stages::Task) -> Result<()> {
+    let mut parser = Parser::with_config(engine.rules().config());
     for split in task.items()? {
         read_split(task, &split, &mut parser)?;
     }
@@ -86,28 +79,27 @@ pub(super) fn headers(task: &Task) -> Result<()> {
 }
 
 /// Folds splits into partials, and sends those to the shuffle.
-pub(super) fn fold(task: &Task) -> Result<()> {
-    let rules = Rules::new(&task.head.settings)?;
-    let mut folder = LineFolder::new(&task.head, &rules, &task.resources, task.scratch);
+pub(super) fn fold(task: &Task, engine: &stages::Task) -> Result<()> {
+    let mut folder = engine.start_fold();
     let mut has_first_split = false;
     for split in task.items::<Item<Split>>()? {
         has_first_split |= split.number == 0;
-        folder.parser().set_header(rules.config.header_from_bytes(&split.details.header));
+        folder
+            .parser()
+            .set_header(engine.rules().config().header_from_bytes(&split.details.header));
         read_split(task, &split, &mut folder)?;
     }
-    let partials = LineFolder::gather(vec![folder])?;
-    for fragments in partials.fragments {
-        blobs::send(&task.host, Kind::Fragments, fragments, task.partitions)?;
-    }
-    blobs::send(&task.host, Kind::Rejects, partials.rejects, task.partitions)?;
-    blobs::send_periods(&task.host, partials.periods, task.partitions)?;
-    task.report(&Counts::new(&partials.tally, has_first_split.then_some(&partials.sample))?)
+    task.report(&engine.finish_fold(folder, has_first_split, task)?)
 }
 
-fn read_split(task: &Task, split: &Item<Split>, consumer: &mut impl LineConsumer) -> Result<()> {
+fn read_split<C: LineConsumer<Error: Into<anyhow::Error>>>(
+    task: &Task,
+    split: &Item<Split>,
+    consumer: &mut C,
+) -> Result<()> {
     let Item { number, location, details: Split { source_id, outline, piece, .. } } = split;
     let open = |offset| task.host.open(location, offset);
-    match outline.read(&open, *source_id, piece, consumer)? {
+    match outline.read(&open, *source_id, piece, consumer).map_err(Into::into)? {
         // The file could be read a moment ago, so another attempt may fare better.
         Err(error) if error.raw_os_error().is_some() => {
             Err(error).with_context(|| format!("cannot read {location}"))

@@ -9,26 +9,25 @@ use std::{env, fs, thread};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::json;
+use sessionize_engine::{Rules, Settings, table_names};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 use sysinfo::{Pid, ProcessesToUpdate, Signal, System};
 
-use super::outcome::Outcome;
+use super::outcome::DriverReport;
 use crate::cli::SparkArgs;
-use crate::config::rules::Rules;
-use crate::config::settings::Settings;
-use crate::job::Pass;
-use crate::system::console;
+use crate::console;
+use crate::outcome::Outcome;
 
 const START: &str = include_str!("start.py");
 const TASK: &str = include_str!("Task.java");
 const PROGRAM: &str = "spark-submit";
-/// Starts the line of the driver's output that holds the [`Outcome`].
+/// Starts the line of the driver's output that holds the [`DriverReport`].
 const OUTCOME_MARK: &str = "sessionize outcome: ";
 
 /// Returns nothing if the job succeeded with a driver on another machine.
-pub(crate) fn submit(args: &SparkArgs) -> Result<Option<Pass>> {
-    let settings = Settings::default().overridden_by(&args.settings);
+pub(crate) fn submit(args: &SparkArgs) -> Result<Option<Outcome>> {
+    let settings = Settings::default().overridden_by(&args.settings.overrides);
     // A bad setting should not have to wait for a cluster.
     Rules::new(&settings)?;
     ensure!(
@@ -45,6 +44,7 @@ pub(crate) fn submit(args: &SparkArgs) -> Result<Option<Pass>> {
         "partitions": args.partitions,
         "memory": args.memory,
         "settings": settings,
+        "tables": Vec::from_iter(table_names()),
         "binary": binary_name,
         "driver_sources": {
             "__init__.py": include_str!("sessionize_driver/__init__.py"),
@@ -77,7 +77,7 @@ pub(crate) fn submit(args: &SparkArgs) -> Result<Option<Pass>> {
     });
     let status = child.wait()?;
     match outcome? {
-        Some(outcome) => outcome.into_pass(&settings).map(Some),
+        Some(outcome) => outcome.into_outcome(&settings).map(Some),
         None => {
             ensure!(
                 status.success(),
@@ -160,7 +160,7 @@ fn relay_messages(messages: impl io::Read) {
 }
 
 /// Passes all but the outcome to standard error, which leaves standard output to the summary.
-fn relay_output(child: &mut Child) -> Result<Option<Outcome>> {
+fn relay_output(child: &mut Child) -> Result<Option<DriverReport>> {
     let mut outcome = None;
     for line in child.stdout.take().into_iter().flat_map(|out| BufReader::new(out).split(b'\n')) {
         let line = line?;

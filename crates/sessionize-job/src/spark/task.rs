@@ -1,25 +1,24 @@
 //! One task on an executor: its orders, and the step that they name.
 
+use std::io;
 use std::num::NonZeroUsize;
-use std::path::Path;
 
 use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use sessionize_engine::{Resources, Settings, stages};
 
 use super::host::Host;
 use super::{read, write};
-use crate::cli::ResourceArgs;
-use crate::config::resources::Resources;
-use crate::config::settings::Settings;
-use crate::state::Head;
 
 /// The host starts a task in a directory of its own, and removes that afterwards.
-const SCRATCH: &str = ".";
+const TEMP_DIR: &str = ".";
 
 #[derive(Deserialize)]
 struct Orders {
     settings: Settings,
+    /// The times of the first hit and the last, once the fold has found them.
+    span: Option<(i64, i64)>,
     memory: u64,
     /// Of the shuffle that follows. One more comes after these, for reports to the driver.
     partitions: usize,
@@ -37,14 +36,24 @@ enum Step {
     Periods { staging: String },
 }
 
-/// What every step works with.
+/// A task's way to the cluster.
 pub(super) struct Task {
     pub host: Host,
-    /// Of a first commit.
-    pub head: Head,
-    pub resources: Resources,
-    pub scratch: &'static Path,
-    pub partitions: usize,
+    partitions: usize,
+}
+
+impl stages::Shuffle for Task {
+    fn receive(&self) -> io::Result<Option<Vec<u8>>> {
+        self.host.next_input()
+    }
+
+    fn partitions(&self) -> usize {
+        self.partitions
+    }
+
+    fn send(&self, partition: usize, blob: &[u8]) -> io::Result<()> {
+        self.host.emit(partition, blob)
+    }
 }
 
 impl Task {
@@ -65,21 +74,19 @@ pub(crate) fn run_task() -> Result<()> {
     let orders = || -> Result<Orders> {
         Ok(serde_json::from_slice(&host.next_input()?.unwrap_or_default())?)
     };
-    let Orders { settings, memory, partitions, step } =
+    let Orders { settings, span, memory, partitions, step } =
         orders().context("no orders came; only sessionize spark starts this command")?;
-    let mut head = Head::default();
-    (head.settings, head.revision) = (settings, 1);
-    let resources =
-        Resources::new(&ResourceArgs { threads: Some(NonZeroUsize::MIN), memory: Some(memory) });
-    let task = Task { host, head, resources, scratch: Path::new(SCRATCH), partitions };
+    let resources = Resources::new(Some(NonZeroUsize::MIN), Some(memory));
+    let engine = stages::Task::new(settings, span, resources, TEMP_DIR.into())?;
+    let task = Task { host, partitions };
     let needs_shuffle = matches!(step, Step::Fold | Step::Users(_));
     anyhow::ensure!(partitions > 0 || !needs_shuffle, "this step needs a shuffle to send to");
     match step {
-        Step::Survey => read::survey(&task),
+        Step::Survey => read::survey(&task, &engine),
         Step::Digest => read::digest(&task),
-        Step::Headers => read::headers(&task),
-        Step::Fold => read::fold(&task),
-        Step::Users(orders) => write::users(&task, orders),
-        Step::Periods { staging } => write::periods(&task, &staging),
+        Step::Headers => read::headers(&task, &engine),
+        Step::Fold => read::fold(&task, &engine),
+        Step::Users(orders) => write::users(&task, engine, orders),
+        Step::Periods { staging } => write::periods(&task, engine, &staging),
     }
 }

@@ -19,7 +19,7 @@ from .storage import Output, Refusal, Source, Storage
 
 def run(context: Java, job: Json, outcome: Json, scratch: Path) -> None:
     storage = Storage(context)
-    output = Output(storage, job["out"], job["id"])
+    output = Output(storage, job["out"], job["id"], job["tables"])
     output.check()
     sources: dict[str, Source] = {}
     for name in job["sources"]:

@@ -105,6 +105,7 @@ class Job:
             self.find_headers(misread)
             logs = usable
         self.outcome["counts"] = add_counts(reports[len(splits) :])
+        self.job["span"] = self.outcome["counts"]["span"]
         sources = [count_lines(log, group) for log, group in read]
         return shuffle, {"tasks": partitions, "sources": sources}
 
@@ -193,7 +194,9 @@ def count_lines(log: Source, read: list[tuple[Json, Json]]) -> Json:
 
 
 def add_counts(tasks: list[Json]) -> Json:
+    times = [time for task in tasks for time in task["span"] or []]
     return {
+        "span": [min(times), max(times)] if times else None,
         "accepted": sum(task["accepted"] for task in tasks),
         "skipped": sum(task["skipped"] for task in tasks),
         "rejected": sum((Counter(task["rejected"]) for task in tasks), Counter()),

@@ -10,7 +10,6 @@ from py4j.protocol import Py4JJavaError
 
 from .stages import Java, Json
 
-TABLES = ["sessions", "users", "rejects", "traffic", "top"]
 OWN_FILE = re.compile(r"\.?spark-[0-9a-f]{16}-\d{5,}\.parquet(\.crc)?")
 STAGING = ".sessionize-spark"
 RECENT_SECONDS = 60
@@ -89,11 +88,12 @@ def location(uri: str) -> str:
 class Output:
     """The tables' directory. Nothing under a table's name changes before `publish`."""
 
-    def __init__(self, storage: Storage, name: str, job_id: str) -> None:
+    def __init__(self, storage: Storage, name: str, job_id: str, tables: list[str]) -> None:
         self.storage, self.name = storage, name
         self.system, root = storage.resolve(name)
         self.uri: str = root.toString()
         self.staging = f"{STAGING}/{job_id}"
+        self.tables = tables
         self.is_swapping = False
         self.attempts = location(self.at(f"{self.staging}/attempts").toString())
 
@@ -106,7 +106,7 @@ class Output:
             raise Refusal(f"{self.name} is a file; {advice}")
         if system.exists(self.at(".sessionize/state.redb")):
             raise Refusal(f"{self.name} holds the output of sessionize run, with state; {advice}")
-        for table in TABLES:
+        for table in self.tables:
             for entry in system.listStatus(self.at(table)) if system.exists(self.at(table)) else []:
                 name = entry.getPath().getName()
                 if not OWN_FILE.fullmatch(name):
@@ -117,7 +117,7 @@ class Output:
 
     def prepare(self) -> None:
         self.system.delete(self.at(STAGING), True)
-        for table in TABLES:
+        for table in self.tables:
             if not self.system.mkdirs(self.at(f"{self.staging}/new/{table}")):
                 raise Refusal(f"cannot write to {self.name}; choose another --out")
 
@@ -126,7 +126,7 @@ class Output:
             raise Refusal(f"cannot rename {old} to {new} in {self.name}; check its permissions")
 
     def publish(self, written: list[Json]) -> None:
-        for table in TABLES:
+        for table in self.tables:
             shares = [share for share in written if table in share["files"]]
             for share in [share for share in shares if share["totals"][table]] or shares[:1]:
                 for name in share["files"][table]:
@@ -139,8 +139,9 @@ class Output:
                     self.rename(part, f"{self.staging}/new/{table}/{name}")
         self.check()
         # All old tables leave before a new one comes, so that a reader never joins the two.
-        moves = [(t, f"{self.staging}/old-{t}") for t in TABLES if self.system.exists(self.at(t))]
-        moves += [(f"{self.staging}/new/{table}", table) for table in TABLES]
+        present = [table for table in self.tables if self.system.exists(self.at(table))]
+        moves = [(table, f"{self.staging}/old-{table}") for table in present]
+        moves += [(f"{self.staging}/new/{table}", table) for table in self.tables]
         self.is_swapping = True
         for done, (old, new) in enumerate(moves):
             try:

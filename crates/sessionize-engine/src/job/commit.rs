@@ -1,0 +1,70 @@
+//! What a program may know of a commit.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::Result;
+use crate::output::Output;
+use crate::settings::Settings;
+use crate::state::{Head, State};
+use crate::tables::table_names;
+
+/// What holds for an output as of one commit.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Commit {
+    /// Its number, from 1.
+    pub revision: u64,
+    /// When it was made.
+    pub made_at: jiff::Timestamp,
+    /// When the output was last upgraded. Lines from before that were counted by earlier rules.
+    pub upgraded_at: Option<jiff::Timestamp>,
+    /// Lines from before this time are too late.
+    pub watermark: Option<jiff::Timestamp>,
+    /// The settings in force.
+    pub settings: Settings,
+    /// What the tables hold.
+    pub totals: Totals,
+}
+
+impl Commit {
+    /// An output's last commit. This takes no lock, and changes nothing.
+    pub fn last(output: &Output) -> Result<Self> {
+        Ok(Self::of(&State::open_read_only(output)?.head))
+    }
+
+    pub(super) fn of(head: &Head) -> Self {
+        let time = |second| jiff::Timestamp::from_second(second).unwrap_or_default();
+        Self {
+            revision: head.revision,
+            made_at: time(head.committed_at),
+            upgraded_at: head.upgraded_at.map(time),
+            watermark: head.watermark_to_show(),
+            settings: head.settings.clone(),
+            totals: Totals::of(head),
+        }
+    }
+}
+
+/// What the tables hold. It serializes as one flat map of counts.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Totals {
+    /// The sessions that are visits.
+    pub visits: u64,
+    #[serde(flatten)]
+    rows: BTreeMap<String, u64>,
+}
+
+impl Totals {
+    pub(super) fn of(head: &Head) -> Self {
+        let rows = |name: &str| (name.to_owned(), head.table(name).rows.unsigned_abs());
+        Self { visits: head.visits.unsigned_abs(), rows: table_names().map(rows).collect() }
+    }
+
+    /// The rows of the table by this name.
+    pub fn rows(&self, table: &str) -> u64 {
+        self.rows.get(table).copied().unwrap_or_default()
+    }
+}

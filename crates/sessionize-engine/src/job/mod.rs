@@ -1,0 +1,19 @@
+//! The job: an output that is [open](mod@open) for writing, and all that is done to it.
+
+mod catch_up;
+mod commit;
+mod notice;
+mod open;
+mod pass;
+mod reaper;
+mod rebuild;
+pub mod stages;
+mod status;
+mod upgrade;
+
+pub use self::commit::{Commit, Totals};
+pub use self::notice::{Notice, Progress};
+pub use self::open::{Job, Suspended};
+pub use self::pass::Pass;
+pub use self::reaper::{Pace, Reaper};
+pub use self::status::{MirrorLag, SourceStatus, Status, TableStatus};

@@ -1,0 +1,175 @@
+//! Becomes an output's one writer, and stays it through failures.
+
+use std::fs;
+use std::num::NonZeroUsize;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::sync::Arc;
+
+use table_sink::Held;
+
+use super::commit::Commit;
+use super::notice::{Notice, Progress};
+use crate::deliver::{Publisher, Upstream};
+use crate::error::{Error, Result};
+use crate::output::{Output, WriterLock};
+use crate::reap::{self, Audit};
+use crate::settings::{Overrides, Resources, Rules, Settings};
+use crate::state::{SOURCE_SPACES, State};
+use crate::tables::{Context, TABLES, table_names};
+
+/// An output that is open for writing. Each [`pass`](Self::pass) counts what is new in some sources.
+pub struct Job {
+    pub(super) writer: Writer,
+    pub(super) state: State,
+    /// What the next commit will have.
+    pub(super) settings: Settings,
+    pub(super) rules: Rules,
+    /// Whether a rebuild may go on without a source that fails.
+    pub(super) is_forced: bool,
+}
+
+/// The right to write to an output that has been cleared of debris, and the means to.
+pub(super) struct Writer {
+    pub output: Output,
+    pub resources: Resources,
+    pub publisher: Arc<Publisher>,
+    pub progress: Arc<dyn Progress>,
+    pub notices: Vec<Notice>,
+    /// The records of that clearing, until the job's reaper takes them.
+    pub opening_audits: Vec<Audit>,
+    lock: WriterLock,
+}
+
+impl Writer {
+    pub(super) fn new(output: Output, resources: Resources) -> Result<Self> {
+        let lock = output.lock()?;
+        let publisher = Arc::new(Publisher::open(&output, &resources)?);
+        let opening_audits = reap::make_room(&output, &publisher, &lock)?;
+        let (progress, notices) = (Arc::new(()), Vec::new());
+        Ok(Self { output, resources, publisher, progress, notices, opening_audits, lock })
+    }
+
+    pub(super) fn has_tables(&self) -> Result<bool> {
+        let mut has_any = false;
+        for table in TABLES {
+            has_any |= self.publisher.held(table)? != Held::Nothing;
+        }
+        Ok(has_any)
+    }
+
+    pub(super) fn source_options(&self, rules: &Rules) -> log_source::Options {
+        let mut options = log_source::Options::new(SOURCE_SPACES, self.output.temp_dir());
+        let root = self.output.root().to_owned();
+        let identity = |dir: &Path| fs::metadata(dir).ok().map(|found| (found.dev(), found.ino()));
+        // Another output's rejects and state hold lines of logs, and must not pass for one.
+        options.skip_dir = Arc::new(move |dir| {
+            Output::is_part_of_any(dir, table_names())
+                || identity(dir).is_some_and(|dir| Some(dir) == identity(&root))
+        });
+        options.threads = NonZeroUsize::new(self.resources.threads).unwrap_or(NonZeroUsize::MIN);
+        options.thread_bytes = self.resources.fragment_bytes;
+        options.config = rules.config.clone();
+        options.formats_tag = rules.formats_tag;
+        options
+    }
+}
+
+impl Job {
+    /// Opens or creates the output, upgrades it if an earlier release wrote it, and finishes whatever
+    /// an earlier run left undone.
+    pub fn open(output: Output, overrides: &Overrides, resources: Resources) -> Result<Self> {
+        let writer = Writer::new(output, resources)?;
+        let state = if writer.output.has_state() {
+            State::open(&writer.output)?
+        } else if writer.has_tables()? {
+            return Err(Error::TablesWithoutState { out: writer.output.root().into() });
+        } else {
+            State::create(&writer.output, Settings::default().overridden_by(overrides))?
+        };
+        let settings = state.head.settings.overridden_by(overrides);
+        settings.check_can_follow(&state.head.settings)?;
+        let rules = Rules::new(&settings)?;
+        let mut job = Self { writer, state, settings, rules, is_forced: false };
+        job.upgrade_if_old()?;
+        job.catch_up()?;
+        Ok(job)
+    }
+
+    /// Tells `progress` how far each pass has got.
+    pub fn set_progress(&mut self, progress: Arc<dyn Progress>) {
+        self.writer.progress = progress;
+    }
+
+    /// What there has been to say since the last call.
+    pub fn take_notices(&mut self) -> Vec<Notice> {
+        std::mem::take(&mut self.writer.notices)
+    }
+
+    /// The last commit, if there has been one.
+    pub fn last_commit(&self) -> Option<Commit> {
+        (self.state.head.revision > 0).then(|| Commit::of(&self.state.head))
+    }
+
+    /// How this job reads its sources, which a [`log_source::Watch`] needs to know.
+    pub fn source_options(&self) -> log_source::Options {
+        self.writer.source_options(&self.rules)
+    }
+
+    /// What each of so many `mirrors` reads from. They share a part of the job's memory.
+    pub fn upstream(&self, mirrors: usize) -> Upstream {
+        Upstream {
+            output: self.writer.output.clone(),
+            resources: self.writer.resources.for_mirror(mirrors),
+            publisher: Arc::clone(&self.writer.publisher),
+        }
+    }
+
+    /// Closes the state after a failure, which may have left it half changed, but keeps the lock.
+    pub fn suspend(self) -> Box<Suspended> {
+        let Self { writer, settings, rules, .. } = self;
+        Box::new(Suspended { writer, settings, rules })
+    }
+
+    /// What the tables work with, as of the last commit.
+    pub(super) fn context(&self) -> Context<'_> {
+        let State { store, head, .. } = &self.state;
+        let Writer { resources, output, .. } = &self.writer;
+        Context { store, head, resources, temp_dir: output.temp_dir() }
+    }
+}
+
+/// A job without its state. No other writer can get in meanwhile.
+pub struct Suspended {
+    writer: Writer,
+    settings: Settings,
+    rules: Rules,
+}
+
+impl Suspended {
+    /// Starts again from what is on disk, and publishes whatever the tables lack.
+    pub fn resume(mut self: Box<Self>) -> Result<Job, (Box<Self>, Error)> {
+        let publisher = Arc::clone(&self.writer.publisher);
+        let _no_mirror_looks = publisher.exclusively();
+        let state = match self.open_state() {
+            Ok(state) => state,
+            Err(error) => return Err((self, error)),
+        };
+        let Self { writer, settings, rules } = *self;
+        let mut job = Job { writer, state, settings, rules, is_forced: false };
+        match job.upgrade_if_old().and_then(|()| job.catch_up()) {
+            Ok(()) => Ok(job),
+            Err(error) => Err((job.suspend(), error)),
+        }
+    }
+
+    fn open_state(&mut self) -> Result<State> {
+        let Writer { output, publisher, lock, opening_audits, .. } = &mut self.writer;
+        *opening_audits = reap::make_room(output, publisher, lock)?;
+        if output.has_state() {
+            State::open(output)
+        } else {
+            State::create(output, self.settings.clone())
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! One pass from sources to published tables: read and fold, merge, commit, deliver.
+
+use std::sync::Arc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use access_log::Reason;
+use log_source::{LogReader, Positions, ReadSummary, Sources};
+use sessionize_core::parallel;
+
+use super::commit::Totals;
+use super::notice::Notice;
+use super::open::{Job, Writer};
+use crate::deliver::{Durability, Mode, window};
+use crate::error::Result;
+use crate::fold::{FoldSummary, Hint, LineCounts, LineFolder, Partials};
+use crate::state::Head;
+use crate::tables::{self, ChangedRows, Pending, Stage, TABLES, table_names};
+
+/// What a pass did.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Pass {
+    /// What became of the new lines.
+    pub counts: LineCounts,
+    /// What became of the sources. One that failed contributed nothing, and the others did.
+    pub sources: ReadSummary,
+    /// Settings that would make the tables better.
+    pub hints: Vec<Hint>,
+    /// What the tables hold now. There are none if there was no log to make them from.
+    pub totals: Option<Totals>,
+    /// How long it took to merge, commit and publish, if any table changed.
+    pub commit_time: Option<Duration>,
+}
+
+impl Job {
+    /// Counts what is new in the sources, commits, and publishes. After an error, drop the job or
+    /// [suspend](Self::suspend) it.
+    pub fn pass(&mut self, sources: &Sources) -> Result<Pass> {
+        let (partials, positions, folded, sources) = self.read(sources)?;
+        self.note_late_lines(&folded.counts);
+        let hints = folded.sample.hints(&folded.counts, &self.settings);
+        let counts = folded.counts.clone();
+        let mut pass = Pass { counts, sources, hints, totals: None, commit_time: None };
+
+        let head = &self.state.head;
+        let is_first = head.revision == 0;
+        let would_lose = head.replaces_tables_at.is_some() && !self.is_forced;
+        if is_first && !pass.sources.failures.is_empty() && (pass.sources.logs == 0 || would_lose) {
+            return Ok(pass);
+        }
+        positions.save(&self.state.store)?;
+        if is_first || self.settings != head.settings || pass.counts.changes_tables() {
+            self.writer.progress.start("writing");
+            let started = Instant::now();
+            let written = self.write(partials, &positions, &folded, !pass.sources.has_waiting);
+            written.map_err(|error| self.with_way_out_of_damage(error))?;
+            pass.commit_time = Some(started.elapsed());
+        } else {
+            self.state.commit_positions()?;
+        }
+        pass.totals = Some(Totals::of(&self.state.head));
+        Ok(pass)
+    }
+
+    fn read(&self, sources: &Sources) -> Result<(Partials, Positions, FoldSummary, ReadSummary)> {
+        let Writer { output, resources, progress, .. } = &self.writer;
+        progress.start("reading");
+        let new_folder =
+            || LineFolder::new(&self.state.head, &self.rules, resources, output.temp_dir());
+        let (folders, positions, summary) =
+            LogReader::new(&self.state.store, sources, &self.source_options())
+                .with_progress(Arc::clone(progress) as _)
+                .read(new_folder)?;
+        let (partials, folded) = LineFolder::gather(folders)?;
+        Ok((partials, positions, folded, summary))
+    }
+
+    fn note_late_lines(&mut self, counts: &LineCounts) {
+        let (head, notices) = (&self.state.head, &mut self.writer.notices);
+        let Some(watermark) = head.watermark_to_show() else { return };
+        // Whoever lengthens or clears the lateness is likely about to send older lines.
+        let is_longer = |before| self.settings.lateness().is_none_or(|now| now > before);
+        if head.settings.lateness().is_some_and(is_longer) {
+            notices.push(Notice::RowsStayFinal(watermark));
+        }
+        let too_late = counts.rejected.get(&Reason::TooLate);
+        notices.extend(too_late.map(|&lines| Notice::TooLate { lines, watermark }));
+    }
+
+    /// Makes the next revision.
+    fn write(
+        &mut self,
+        partials: Partials,
+        positions: &Positions,
+        folded: &FoldSummary,
+        has_read_all: bool,
+    ) -> Result<()> {
+        let (store, head) = (&self.state.store, &self.state.head);
+        let (resources, temp_dir) = (&self.writer.resources, self.writer.output.temp_dir());
+        let mut next = self.state.next(&self.settings);
+        let mut republishes = false;
+        for table in
+            TABLES.iter().filter(|table| table.is_changed_by(&head.settings, &self.settings))
+        {
+            next.republish(table.name());
+            republishes = true;
+        }
+        next.cover(folded.span);
+        next.note_accepted(&folded.newest, has_read_all);
+
+        let starts_sealing =
+            head.settings.lateness().is_none() && next.settings.lateness().is_some();
+        let mut pending = Pending::new(partials, positions, starts_sealing);
+        let changed =
+            tables::merge(Stage::Users, store, &mut next, &mut pending, resources, temp_dir)?;
+        let is_rebuild = head.revision == 0 && head.replaces_tables_at.is_some();
+        if is_rebuild {
+            let old_output = self.writer.output.keep_old_copy(table_names())?;
+            self.writer.notices.push(Notice::Rebuilt(old_output));
+        }
+
+        let publisher = Arc::clone(&self.writer.publisher);
+        let _no_mirror_looks = publisher.exclusively();
+        if !republishes {
+            let mode = if is_rebuild { Mode::Replace } else { Mode::Apply };
+            return self.commit_and_publish(next, changed, pending, mode);
+        }
+        // Only the state can supply the rows that no new line has touched.
+        drop(changed);
+        tables::merge(Stage::Periods, store, &mut next, &mut pending, resources, temp_dir)?;
+        self.state.commit(next)?;
+        self.catch_up()
+    }
+
+    /// The sink encodes the rows while the state is written, and shows them once that is durable.
+    fn commit_and_publish(
+        &mut self,
+        mut next: Head,
+        changed: Vec<ChangedRows>,
+        mut pending: Pending<'_>,
+        mode: Mode,
+    ) -> Result<()> {
+        let Self { state, writer: Writer { publisher, resources, output, .. }, .. } = self;
+        let (durability, from, to) =
+            (Arc::new(Durability::default()), state.head.snapshot(), next.clone());
+        let publish = |changed: Vec<ChangedRows>| {
+            let window =
+                |changed| Ok(window(changed, from, &to, &durability)?.with_exact_deletes());
+            publisher.publish(changed.into_iter().map(window).collect::<Result<_>>()?, mode)
+        };
+        let commit = || {
+            let (store, temp_dir) = (&state.store, output.temp_dir());
+            let changed =
+                tables::merge(Stage::Periods, store, &mut next, &mut pending, resources, temp_dir)?;
+            state.commit(next).map(|()| changed)
+        };
+        thread::scope(|scope| {
+            let rest = scope.spawn(|| publish(durability.depend_on(commit)?));
+            let published = publish(changed);
+            parallel::join(rest).and(published)
+        })
+    }
+}

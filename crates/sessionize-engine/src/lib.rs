@@ -1,0 +1,35 @@
+#![doc = include_str!("../README.md")]
+
+// The layers stand from the ground up, and none imports from a later one.
+
+mod error;
+
+mod output;
+mod settings;
+
+mod prefetch;
+mod shuffle;
+mod state;
+
+mod fold;
+
+mod tables;
+
+mod deliver;
+
+mod reap;
+
+mod job;
+
+pub use deliver::{Mirror, Mode, Sent, SentRows, Upstream};
+pub use error::Error;
+pub use fold::{Hint, LineCounts};
+pub use job::{
+    Commit, Job, MirrorLag, Notice, Pace, Pass, Progress, Reaper, SourceStatus, Status, Suspended,
+    TableStatus, Totals, stages,
+};
+pub use log_source::Sources;
+pub use output::Output;
+pub use reap::Audit;
+pub use settings::{Overrides, Resources, Rules, Setting, SettingValue, Settings, values};
+pub use tables::table_names;

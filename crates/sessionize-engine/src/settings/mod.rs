@@ -1,0 +1,13 @@
+//! What a job is told: the [`Settings`] that give the tables their meaning, the [`Rules`] for lines
+//! that follow from them, and the [`Resources`] that it may take.
+
+mod resources;
+mod rules;
+mod saved;
+mod setting;
+pub mod values;
+
+pub use self::resources::Resources;
+pub use self::rules::Rules;
+pub use self::saved::{Overrides, Settings};
+pub use self::setting::{Setting, SettingValue};

@@ -1,0 +1,193 @@
+//! The settings that give the tables their meaning. They are saved with the output.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use sessionize_core::time::{Gap, Width};
+use sessionize_model::Sites;
+
+use super::setting::{Change, Holds, Setting, SettingValue, settings};
+use super::values::{self, DateOrder};
+use crate::error::{Error, Result};
+
+settings! {
+    /// The settings that give the tables their meaning. [`Settings::ALL`] describes them.
+    #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+    #[serde(default)]
+    pub struct Settings {
+        /// A longer pause starts a new session, as in 90s, 30m or 2h [default: 30m]
+        gap_ms: u64 = 30 * 60 * 1000 => {
+            "gap" "DURATION", Refused,
+            u64: values::parse_millis, values::show_millis
+        }
+        /// The width of a traffic row: whole minutes that divide a day [default: 5m]
+        window_minutes: u32 = 5 => {
+            "window" "DURATION", Refused,
+            u32: values::parse_window_minutes, values::show_minutes
+        }
+        /// Where a day of the top table starts, and the zone of times that carry none, as in Europe/Paris [default: UTC]
+        timezone: String = values::UTC.into() => {
+            "timezone" "ZONE", Refused,
+            String: values::parse_timezone, String::clone
+        }
+        /// Who a user is: auto, ip, ip+agent, or a field such as remote_user or cookie_sid [default: auto]
+        user_key: String = "auto".into() => {
+            "user-key" "KEY", Refused,
+            String: values::parse_user_key, String::clone
+        }
+        /// Take the client from X-Forwarded-For: its first address, or the Nth from the right
+        forwarded: Option<usize> => {
+            "forwarded" "N" [values::FIRST], Refused,
+            usize: values::parse_forwarded, values::show_forwarded
+        }
+        /// Whether a date like 01/02/2026 starts with its day (dmy) or its month (mdy)
+        date_order: Option<DateOrder> => {
+            "date-order" "ORDER", Refused,
+            DateOrder: DateOrder::parse, DateOrder::show
+        }
+        /// Where a JSON or CSV log keeps an event field, as in user_id=account.id (repeatable)
+        fields: BTreeMap<String, String> => {
+            "field" "NAME=PATH", Refused,
+            (String, String): values::parse_field, |(name, path)| format!("{name}={path}")
+        }
+        /// Paths that match are assets, not pages (repeatable)
+        not_page: BTreeSet<String> => {
+            "not-page" "REGEX", Refused,
+            String: values::parse_pattern, String::clone
+        }
+        /// Lines that match are skipped, such as health checks (repeatable)
+        exclude: BTreeSet<String> => {
+            "exclude" "REGEX", Refused,
+            String: values::parse_pattern, String::clone
+        }
+        /// Lines for other hosts are skipped (repeatable)
+        only_hosts: BTreeSet<String> => {
+            "only-host" "HOST", Refused,
+            String: values::parse_host, String::clone
+        }
+        /// An nginx log_format or Apache LogFormat string, as in the config (repeatable; may be added later)
+        log_formats: Vec<String> => {
+            "log-format" "STRING", MayAdd,
+            String: values::parse_log_format, String::clone
+        }
+        /// Referers from this host and its subdomains are internal (repeatable; may change; none clears)
+        sites: BTreeSet<String> => {
+            "site" "HOST", Allowed,
+            String: values::parse_host, String::clone
+        }
+        /// Reject lines that are this much older than the newest, and free the state behind them (may change, but final rows stay final)
+        lateness_ms: Option<u64> => {
+            "lateness" "DURATION", Allowed,
+            u64: values::parse_millis, values::show_millis
+        }
+    }
+}
+
+impl Settings {
+    /// These settings, but for those that `overrides` has.
+    pub fn overridden_by(&self, overrides: &Overrides) -> Self {
+        let mut settings = self.clone();
+        for (name, texts) in &overrides.0 {
+            settings.take(name, texts).expect("an override is checked when it is added");
+        }
+        settings
+    }
+
+    /// Refuses a change from `saved` that would mix two meanings in one table.
+    pub(crate) fn check_can_follow(&self, saved: &Self) -> Result<()> {
+        for ((setting, asked), (_, saved)) in self.values().into_iter().zip(saved.values()) {
+            let name = setting.name;
+            match setting.change {
+                Change::Refused if asked != saved => {
+                    let (saved, asked) = (saved.to_string(), asked.to_string());
+                    return Err(Error::SettingChanged { name, saved, asked });
+                }
+                Change::MayAdd if !asked.texts().starts_with(saved.texts()) => {
+                    return Err(Error::SettingRemoved { name });
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// The longest pause that does not end a session.
+    pub fn gap(&self) -> Gap {
+        Gap::new(Duration::from_millis(self.gap_ms))
+    }
+
+    /// The hosts whose referers are internal.
+    pub fn sites(&self) -> Sites {
+        Sites::new(&self.sites)
+    }
+
+    pub(crate) fn window(&self) -> Width {
+        let minutes = u64::from(self.window_minutes.max(1));
+        Width::new(Duration::from_mins(minutes)).expect("a window is at least a minute wide")
+    }
+
+    pub(crate) fn lateness(&self) -> Option<Duration> {
+        self.lateness_ms.map(Duration::from_millis)
+    }
+}
+
+/// The settings that a run is given. Any other has its saved value, or else its default.
+#[derive(Clone, Debug, Default)]
+pub struct Overrides(BTreeMap<String, Vec<String>>);
+
+impl Overrides {
+    /// Adds a value, as it would be typed, for one of [`Settings::ALL`]. A repeatable setting keeps
+    /// all its values, and any other the last.
+    pub fn with(mut self, name: &str, value: &str) -> Result<Self> {
+        let refuse = |problem| Error::BadSetting { name: name.to_owned(), problem };
+        Settings::default().take(name, &[value.to_owned()]).map_err(refuse)?;
+        self.0.entry(name.to_owned()).or_default().push(value.to_owned());
+        Ok(self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn given(saved: &Settings, pairs: &[(&str, &str)]) -> Settings {
+        let add = |all: Overrides, (name, value): &(&str, &str)| all.with(name, value).unwrap();
+        saved.overridden_by(&pairs.iter().fold(Overrides::default(), add))
+    }
+
+    #[test]
+    fn every_setting_shows_what_it_would_take() {
+        let examples = [
+            ("gap", "90m"),
+            ("window", "1h"),
+            ("timezone", "Asia/Tokyo"),
+            ("user-key", "ip"),
+            ("forwarded", "first"),
+            ("date-order", "mdy"),
+            ("field", "url=request.uri"),
+            ("not-page", "^/api"),
+            ("exclude", "healthz"),
+            ("only-host", "a.example"),
+            ("log-format", "$remote_addr $msec $request_uri $status"),
+            ("site", "b.example"),
+            ("lateness", "2d"),
+        ];
+        let shown = given(&Settings::default(), &examples).values();
+        let shown = shown.iter().map(|(setting, value)| (setting.name, &*value.texts()[0]));
+        assert_eq!(Vec::from_iter(shown), examples);
+    }
+
+    #[test]
+    fn only_some_settings_may_change() {
+        let format = ("log-format", "$remote_addr $msec $request_uri $status");
+        let saved = given(&Settings::default(), &[format, ("site", "a.example")]);
+        let follows = |pair| given(&saved, &[pair]).check_can_follow(&saved);
+        for pair in [("site", "none"), ("lateness", "1h"), ("gap", "1800s"), format] {
+            follows(pair).unwrap();
+        }
+        assert!(matches!(follows(("gap", "1h")), Err(Error::SettingChanged { name: "gap", .. })));
+        assert!(matches!(follows(("log-format", "none")), Err(Error::SettingRemoved { .. })));
+        assert!(Overrides::default().with("gaps", "1h").is_err());
+    }
+}

@@ -1,0 +1,147 @@
+//! The record of the last commit.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use sessionize_core::time::{Span, Timestamp};
+use table_sink::Snapshot;
+use window_engine::Freed;
+
+use super::watermark::Newest;
+use crate::settings::Settings;
+
+/// The format that this release writes.
+pub(crate) const FORMAT: u32 = 2;
+
+/// What holds for the whole output as of its last commit. It is JSON, so that it can gain fields.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Head {
+    pub format: u32,
+    pub settings: Settings,
+    /// Counts the commits that changed a table. Records carry the one that last changed them.
+    pub revision: u64,
+    /// Drawn at random each time the state is opened for writing; see [`commit_id`].
+    pub(super) epoch: u128,
+    /// In seconds since the epoch.
+    pub committed_at: i64,
+    /// When the output was last upgraded, in seconds since the epoch.
+    pub upgraded_at: Option<i64>,
+    pub(super) tables: BTreeMap<String, TableHead>,
+    /// How many of the sessions are visits.
+    pub visits: i64,
+    /// The times of the first hit and the last, in microseconds.
+    pub(super) span: Option<(i64, i64)>,
+    pub(super) newest: Newest,
+    pub(super) watermark: Option<i64>,
+    /// How much has been freed since the file was last written anew.
+    pub(super) freed_bytes: u64,
+    /// The revision whose tables take the place of those of an earlier state, after a rebuild.
+    pub replaces_tables_at: Option<u64>,
+}
+
+/// What holds for one table.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct TableHead {
+    pub rows: i64,
+    /// How many columns the table has in this output.
+    pub columns: usize,
+    /// The last revision of which some rows are no longer in the state.
+    pub(super) freed_through: u64,
+    /// The last revision that changed every unsealed row, through a setting or a new column.
+    pub republished_at: u64,
+    /// The watermark before that revision. The rows that it had sealed were left as they were.
+    pub(super) sealed_before_republishing: Option<i64>,
+}
+
+impl TableHead {
+    /// Whether some row that changed after `revision` is now only in the table's files.
+    pub(crate) fn has_freed_since(&self, revision: u64) -> bool {
+        self.freed_through > revision
+    }
+
+    pub(crate) fn sealed_before_republishing(&self) -> Option<Timestamp> {
+        self.sealed_before_republishing.map(Timestamp::from_micros)
+    }
+}
+
+impl Head {
+    /// The head of an output without a commit.
+    pub(crate) fn new(settings: Settings) -> Self {
+        Self { format: FORMAT, settings, ..Self::default() }
+    }
+
+    /// Starts the next revision.
+    pub(super) fn next(&self, settings: &Settings, epoch: u128) -> Self {
+        Self {
+            settings: settings.clone(),
+            revision: self.revision + 1,
+            epoch,
+            committed_at: jiff::Timestamp::now().as_second(),
+            ..self.clone()
+        }
+    }
+
+    pub(crate) fn snapshot(&self) -> Snapshot {
+        if self.revision == 0 {
+            return Snapshot::ORIGIN;
+        }
+        Snapshot { number: self.revision, id: commit_id(self.epoch, self.revision) }
+    }
+
+    pub(crate) fn table(&self, name: &str) -> TableHead {
+        self.tables.get(name).copied().unwrap_or_default()
+    }
+
+    pub(crate) fn table_mut(&mut self, name: &str) -> &mut TableHead {
+        self.tables.entry(name.to_owned()).or_default()
+    }
+
+    /// Makes this revision change every unsealed row of a table. Call it before the watermark moves.
+    pub(crate) fn republish(&mut self, name: &str) {
+        let (revision, watermark) = (self.revision, self.watermark);
+        let table = self.table_mut(name);
+        (table.republished_at, table.sealed_before_republishing) = (revision, watermark);
+    }
+
+    /// From the first hit to the last.
+    pub(crate) fn span(&self) -> Option<Span> {
+        let (first, last) = self.span?;
+        Some(Span::new(Timestamp::from_micros(first), Timestamp::from_micros(last)))
+    }
+
+    /// Widens the span to cover hits at these times.
+    pub(crate) fn cover(&mut self, hits: Option<Span>) {
+        let all = self.span().into_iter().chain(hits).reduce(Span::cover);
+        self.span = all.map(|all| (all.start().micros(), all.end().micros()));
+    }
+
+    /// Lines before it are too late.
+    pub(crate) fn watermark(&self) -> Option<Timestamp> {
+        self.watermark.map(Timestamp::from_micros)
+    }
+
+    pub(crate) fn watermark_to_show(&self) -> Option<jiff::Timestamp> {
+        jiff::Timestamp::from_microsecond(self.watermark?).ok()
+    }
+
+    /// The watermark stays if some source has lines left that could have been read.
+    pub(crate) fn note_accepted(&mut self, newest: &Newest, has_read_all: bool) {
+        self.newest.merge(newest);
+        if let Some(lateness) = self.settings.lateness().filter(|_| has_read_all) {
+            let reached = self.newest.watermark(jiff::Timestamp::now(), lateness);
+            self.watermark = self.watermark.max(reached);
+        }
+    }
+
+    pub(crate) fn note_freed(&mut self, name: &str, freed: Freed) {
+        let table = self.table_mut(name);
+        table.freed_through = table.freed_through.max(freed.last_revision);
+        self.freed_bytes += freed.bytes;
+    }
+}
+
+/// As good as random, but one record of an epoch vouches for all of its commits. Two copies of an
+/// output that go on apart do so in different epochs.
+pub(super) fn commit_id(epoch: u128, revision: u64) -> u128 {
+    twox_hash::XxHash3_128::oneshot_with_seed(revision, &epoch.to_le_bytes())
+}

@@ -1,0 +1,77 @@
+//! Each table's state and its changed rows. A table is one module that implements [`Table`], and
+//! one line of [`TABLES`].
+
+mod deadlines;
+mod rejects;
+mod rows;
+mod sessions;
+mod table;
+mod top;
+mod traffic;
+mod user_records;
+mod users;
+
+pub(crate) use self::rows::{BatchBuilder, RowWriter};
+use self::table::Since;
+pub(crate) use self::table::{Context, Pending, SealedDeletes, Stage, Table};
+pub(crate) use self::top::take_deadlines_from;
+pub(crate) use self::user_records::span_of_all_hits;
+use crate::error::Result;
+use crate::settings::Resources;
+use crate::state::{Head, Store};
+
+/// The tables, in the order of their merges. A merge may leave work for a later one in [`Pending`].
+pub(crate) static TABLES: [&dyn Table; 5] =
+    [&sessions::Sessions, &users::Users, &rejects::Rejects, &traffic::TrafficTable, &top::Top];
+
+/// The names of an output's tables.
+pub fn table_names() -> impl Iterator<Item = &'static str> {
+    TABLES.iter().map(|table| table.name())
+}
+
+/// A table's changed rows, as the threads found them.
+pub(crate) struct ChangedRows {
+    pub table: &'static dyn Table,
+    pub writers: Vec<RowWriter>,
+}
+
+/// Stages the state of a stage's tables for revision `next`, and brings their totals there up to date.
+pub(crate) fn merge(
+    stage: Stage,
+    store: &Store,
+    next: &mut Head,
+    pending: &mut Pending<'_>,
+    resources: &Resources,
+    temp_dir: &std::path::Path,
+) -> Result<Vec<ChangedRows>> {
+    let mut changed = Vec::new();
+    for table in TABLES.into_iter().filter(|table| table.stage() == stage) {
+        let merged = table.merge(&Context { store, head: next, resources, temp_dir }, pending)?;
+        let totals = next.table_mut(table.name());
+        totals.rows += merged.more_rows;
+        totals.columns = table.schema().columns().count();
+        changed.push(ChangedRows { table, writers: merged.writers });
+    }
+    next.visits += std::mem::take(&mut pending.more_visits);
+    Ok(changed)
+}
+
+/// Derives from the state what has changed in a table after `revision`.
+pub(crate) fn changes_since(
+    table: &'static dyn Table,
+    context: &Context<'_>,
+    revision: u64,
+) -> Result<ChangedRows> {
+    let totals = context.head.table(table.name());
+    let since = if revision < totals.republished_at {
+        // A destination that lags further may lack rows that are sealed by now.
+        let is_last_change = revision + 1 == totals.republished_at;
+        Since {
+            revision: 0,
+            sealed: totals.sealed_before_republishing().filter(|_| is_last_change),
+        }
+    } else {
+        Since { revision, sealed: None }
+    };
+    Ok(ChangedRows { table, writers: table.changes_since(context, since)? })
+}

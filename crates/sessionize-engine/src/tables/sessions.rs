@@ -1,0 +1,319 @@
+//! The `sessions` table, in order of `started_at`. Its merge joins fragments with the sessions in
+//! the users' records, a partition per thread. A session expires once the watermark is more than the
+//! gap past its end.
+//!
+//! A row's record has the start and the user as its key. An upsert's value is the index, the length
+//! and the encoded [`Activity`]; a delete's is the index.
+
+use arrow_array::{ArrayRef, RecordBatch};
+use sessionize_core::codec::{self, DecodeError, Decoder};
+use sessionize_core::state::Space;
+use sessionize_core::time::{Span, Timestamp};
+use sessionize_core::{key, parallel};
+use sessionize_model::tables::TableSchema;
+use sessionize_model::tables::sessions::{Keys, Rows, SCHEMA};
+use sessionize_model::tables::traffic::Starts;
+use sessionize_model::{Activity, Facts};
+use window_engine::{ExpiryIndex, Freed, Session, SessionChange};
+
+use super::deadlines::{self, Deadlines};
+use super::rows::{BatchBuilder, RowWriter, Slicing};
+use super::table::{Backfill, Context, Merged, Pending, SealedDeletes, Since, Stage, Table};
+use super::traffic::{self, SessionStarts};
+use super::user_records::{self, Change, replay, windows};
+use super::users;
+use crate::error::Result;
+use crate::fold::{self, SAMPLE_EVERY};
+use crate::settings::Settings;
+use crate::shuffle::Partition;
+use crate::state::Store;
+
+/// For each user, when their oldest session is sealed.
+const DEADLINES: Space = Space(9);
+
+/// About how many fragments make a shard, and so a Parquet part: fewer if threads would idle.
+const SHARD_FRAGMENTS: [usize; 2] = [18_000, 40_000];
+const MOST_SHARDS: usize = 512;
+
+pub(super) struct Sessions;
+
+impl Table for Sessions {
+    fn schema(&self) -> &'static TableSchema {
+        &SCHEMA
+    }
+
+    fn stage(&self) -> Stage {
+        Stage::Users
+    }
+
+    /// Leaves in `pending` the users that changed, and where sessions now start and no longer do.
+    fn merge(&self, context: &Context<'_>, pending: &mut Pending<'_>) -> Result<Merged> {
+        let threads = context.resources.threads;
+        let cuts = Cuts::new(std::mem::take(&mut pending.partials.sampled_starts), threads);
+        let mut workers = Vec::from_iter((0..threads).map(|_| Worker::new(context, &cuts)));
+        if pending.starts_sealing {
+            replay(context, 0, &mut workers, |worker, change| match change {
+                SessionChange::Add(session) => worker.note_deadlines(&session),
+                _ => Ok(()),
+            })?;
+        }
+        let mut fragments = std::mem::take(&mut pending.partials.fragments);
+        fragments.retain(|partition| !partition.is_empty());
+        parallel::map(&mut workers, fragments, Worker::merge)?;
+
+        let mut merged = Merged::default();
+        let mut due = Partition::default();
+        for worker in workers {
+            merged.writers.push(worker.sessions);
+            merged.more_rows += worker.more_sessions;
+            pending.more_visits += worker.more_visits;
+            pending.users.writers.push(worker.users);
+            pending.users.more_rows += worker.more_users;
+            pending.partials.windows.append(worker.starts.finish());
+            if let Some((users, windows)) = worker.deadlines {
+                due.append(users.finish());
+                pending.window_deadlines.append(windows.finish());
+            }
+        }
+        deadlines::bring_forward(&ExpiryIndex::new(DEADLINES), context.store, &due)?;
+        Ok(merged)
+    }
+
+    fn changes_since(&self, context: &Context<'_>, since: Since) -> Result<Vec<RowWriter>> {
+        let mut samples = vec![(0usize, Vec::new()); context.resources.threads];
+        replay(context, since.revision, &mut samples, |(count, starts), change| {
+            if let SessionChange::Add(session) = change {
+                starts.extend(count.is_multiple_of(SAMPLE_EVERY).then(|| session.span.start()));
+                *count += 1;
+            }
+            Ok(())
+        })?;
+        let starts = samples.into_iter().flat_map(|(_, starts)| starts).collect();
+        let cuts = Cuts::new(starts, context.resources.threads);
+
+        let is_sealed = |span| since.sealed >= Some(windows(context).sealed_at(span));
+        let mut writers = user_records::row_writers(context, cuts.shards);
+        replay(context, since.revision, &mut writers, |rows, change| match change {
+            SessionChange::Add(session) if is_sealed(session.span) => Ok(()),
+            SessionChange::Add(session) => upsert(rows, &cuts, &session),
+            // Any index that the user ever had may still be in a table that lags. Its start is
+            // not known any more, nor looked at: such a window does not promise exact deletes.
+            SessionChange::Group { group, summary, .. } => (summary.sessions
+                ..summary.most_sessions)
+                .try_for_each(|index| delete(rows, group, index, summary.span.start())),
+            _ => Ok(()),
+        })?;
+        Ok(writers)
+    }
+
+    fn upserts(&self, settings: &Settings) -> Box<dyn BatchBuilder> {
+        Box::new(Rows::new(settings.sites()))
+    }
+
+    fn deletes(&self) -> Box<dyn BatchBuilder> {
+        Box::new(Keys::default())
+    }
+
+    /// The sites decide `is_external`.
+    fn is_changed_by(&self, before: &Settings, after: &Settings) -> bool {
+        before.sites != after.sites
+    }
+
+    fn backfill(&self) -> Option<Backfill> {
+        Some(|settings: &Settings, published: &RecordBatch| {
+            let mut rows = Rows::new(settings.sites());
+            rows.push_published(published).map(|()| rows.finish())
+        })
+    }
+
+    fn sealed_deletes(&self) -> SealedDeletes {
+        SealedDeletes::InState
+    }
+
+    fn count_expired(&self, store: &Store, watermark: Timestamp) -> Result<u64> {
+        Ok(ExpiryIndex::new(DEADLINES).count_due(store, watermark)?)
+    }
+
+    fn free_expired(
+        &self,
+        context: &Context<'_>,
+        watermark: Timestamp,
+        limit: usize,
+    ) -> Result<Freed> {
+        let index = ExpiryIndex::new(DEADLINES);
+        let due = index.expire(context.store, watermark, limit)?;
+        let mut next_due = index.batch(context.store)?;
+        let users = due.iter().map(|entry| &entry.group);
+        let freed =
+            windows(context).free_sealed(context.store, users, watermark, |user, due| {
+                next_due.set(user, None, due)
+            })?;
+        next_due.finish()?;
+        Ok(freed)
+    }
+}
+
+/// One thread of the merge, and what it has found changed.
+struct Worker<'a> {
+    context: &'a Context<'a>,
+    cuts: &'a Cuts,
+    sessions: RowWriter,
+    users: RowWriter,
+    starts: SessionStarts,
+    /// Those of the users, and those of the windows in which their sessions start.
+    deadlines: Option<(Deadlines, Deadlines)>,
+    more_sessions: i64,
+    more_visits: i64,
+    more_users: i64,
+}
+
+impl<'a> Worker<'a> {
+    fn new(context: &'a Context<'a>, cuts: &'a Cuts) -> Self {
+        let eighth = context.resources.row_bytes / 8;
+        let rows =
+            |shards, budget| RowWriter::new(Slicing::of_shards(shards), budget, context.temp_dir);
+        Self {
+            context,
+            cuts,
+            sessions: rows(cuts.shards, 5 * eighth),
+            users: rows(cuts.shards.div_ceil(2), 2 * eighth),
+            starts: SessionStarts::new(context, eighth),
+            deadlines: Deadlines::if_sealing(context).zip(Deadlines::if_sealing(context)),
+            more_sessions: 0,
+            more_visits: 0,
+            more_users: 0,
+        }
+    }
+
+    fn merge(&mut self, fragments: Partition) -> Result<()> {
+        let context = self.context;
+        let mut cursor = fragments.cursor()?;
+        let mut batch = windows(context).batch(context.store, context.head.revision)?;
+        let note = &mut |change: Change<'_>| self.note(change);
+        while let Some((key, value)) = cursor.next()? {
+            let (user_id, span, activity) = fold::parse_fragment(key, value)?;
+            batch.push_encoded(user_id, span, activity, note)?;
+        }
+        batch.finish(note)?;
+        self.sessions.recycle(fragments);
+        Ok(())
+    }
+
+    #[inline]
+    fn note(&mut self, change: Change<'_>) -> Result<()> {
+        match change {
+            SessionChange::Add(session) => {
+                self.count(&session, false)?;
+                self.note_deadlines(&session)?;
+                upsert(&mut self.sessions, self.cuts, &session)
+            }
+            SessionChange::Retract(session) => {
+                self.count(&session, true)?;
+                delete(&mut self.sessions, session.group, session.index, session.span.start())
+            }
+            SessionChange::Group { group, is_new, summary, .. } => {
+                if is_new {
+                    self.more_users += 1;
+                } else {
+                    users::delete(&mut self.users, group)?;
+                }
+                users::upsert(&mut self.users, group, summary)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    #[inline]
+    fn count(&mut self, session: &Session<'_, Activity>, is_retracted: bool) -> Result<()> {
+        let counts = session.value.counts();
+        let change = if is_retracted { -1 } else { 1 };
+        self.more_sessions += change;
+        self.more_visits += change * i64::from(counts.is_visit());
+        self.starts.count(session.span.start(), Starts::of(counts), is_retracted)
+    }
+
+    #[inline]
+    fn note_deadlines(&mut self, session: &Session<'_, Activity>) -> Result<()> {
+        let Some((users, window_deadlines)) = &mut self.deadlines else { return Ok(()) };
+        let sealed_at = windows(self.context).sealed_at(session.span);
+        let window = self.context.head.settings.window().window_of(session.span.start());
+        // Until it is sealed, the session may become a visit, which its window must then count.
+        if !session.value.counts().is_visit() && window.end() < sealed_at {
+            traffic::keep_window(window_deadlines, window, sealed_at)?;
+        }
+        users.push(session.group, None, sealed_at)
+    }
+}
+
+/// The instants that divide the sessions into slices of about equal size.
+struct Cuts {
+    instants: Vec<Timestamp>,
+    shards: usize,
+}
+
+impl Cuts {
+    fn new(mut sampled_starts: Vec<Timestamp>, threads: usize) -> Self {
+        sampled_starts.sort_unstable();
+        let samples = sampled_starts.len();
+        let [least, most] = SHARD_FRAGMENTS.map(|fragments| fragments / SAMPLE_EVERY);
+        let per_shard = samples.div_ceil(threads).clamp(least, most);
+        let shards = samples.div_ceil(per_shard).clamp(1, MOST_SHARDS);
+        let Slicing { slices, .. } = Slicing::of_shards(shards);
+        let start_of = |slice| sampled_starts.get(slice * samples / slices).copied();
+        Self { instants: (1..slices).filter_map(start_of).collect(), shards }
+    }
+}
+
+fn put_identity(rows: &mut RowWriter, user_id: &[u8], index: u64, start: Timestamp) {
+    key::push_time(&mut rows.key, start);
+    key::push_group(&mut rows.key, user_id);
+    codec::put_u64(&mut rows.value, index);
+}
+
+/// Reads what [`put_identity`] wrote.
+#[inline]
+fn identity<'k>(
+    key: &'k [u8],
+    value: &mut Decoder<'_>,
+) -> Result<(&'k [u8], u64, Timestamp), DecodeError> {
+    let (start, user) = key::split_time(key)?;
+    Ok((key::split_group(user)?.0, value.u64()?, start))
+}
+
+#[inline]
+fn upsert(rows: &mut RowWriter, cuts: &Cuts, session: &Session<'_, Activity>) -> Result<()> {
+    put_identity(rows, session.group, session.index, session.span.start());
+    codec::put_u64(&mut rows.value, session.span.micros());
+    rows.upsert(cuts.instants.partition_point(|cut| *cut <= session.span.start()), session.encoded)
+}
+
+fn delete(rows: &mut RowWriter, user_id: &[u8], index: u64, start: Timestamp) -> Result<()> {
+    put_identity(rows, user_id, index, start);
+    rows.delete()
+}
+
+impl BatchBuilder for Keys {
+    fn push(&mut self, key: &[u8], value: &[u8]) -> Result<(), DecodeError> {
+        let (user_id, index, start) = identity(key, &mut Decoder::new(value))?;
+        self.push(user_id, index, start);
+        Ok(())
+    }
+
+    fn finish(&mut self) -> Vec<ArrayRef> {
+        self.finish()
+    }
+}
+
+impl BatchBuilder for Rows {
+    fn push(&mut self, key: &[u8], value: &[u8]) -> Result<(), DecodeError> {
+        let mut value = Decoder::new(value);
+        let (user_id, index, start) = identity(key, &mut value)?;
+        let end = Timestamp::from_micros(start.micros().wrapping_add_unsigned(value.u64()?));
+        self.push(user_id, index, Span::new(start, end), &Facts::decode(&mut value)?);
+        Ok(())
+    }
+
+    fn finish(&mut self) -> Vec<ArrayRef> {
+        self.finish()
+    }
+}

@@ -1,0 +1,94 @@
+//! The `users` table. Its state is in the users' records, and never expires.
+//!
+//! A row's record has the user as its key, and the encoded [`Group`] as an upsert's value.
+
+use arrow_array::ArrayRef;
+use sessionize_core::codec::{Codec, DecodeError, Decoder};
+use sessionize_core::key;
+use sessionize_core::time::Timestamp;
+use sessionize_model::UserTotals;
+use sessionize_model::tables::TableSchema;
+use sessionize_model::tables::users::{Keys, SCHEMA, Values};
+use window_engine::{Freed, Group, SessionChange};
+
+use super::rows::{BatchBuilder, KeysThen, RowWriter};
+use super::table::{Context, Merged, Pending, Since, Stage, Table};
+use super::user_records;
+use crate::error::Result;
+use crate::settings::Settings;
+use crate::state::Store;
+
+pub(super) struct Users;
+
+impl Table for Users {
+    fn schema(&self) -> &'static TableSchema {
+        &SCHEMA
+    }
+
+    fn stage(&self) -> Stage {
+        Stage::Users
+    }
+
+    /// The merge of the sessions has found these rows.
+    fn merge(&self, _: &Context<'_>, pending: &mut Pending<'_>) -> Result<Merged> {
+        Ok(std::mem::take(&mut pending.users))
+    }
+
+    fn changes_since(&self, context: &Context<'_>, since: Since) -> Result<Vec<RowWriter>> {
+        let mut writers = user_records::row_writers(context, context.resources.partitions());
+        user_records::replay(context, since.revision, &mut writers, |rows, change| match change {
+            SessionChange::Group { group, summary, .. } => upsert(rows, group, summary),
+            _ => Ok(()),
+        })?;
+        Ok(writers)
+    }
+
+    fn upserts(&self, _: &Settings) -> Box<dyn BatchBuilder> {
+        Box::new(KeysThen::<Keys, Values>::default())
+    }
+
+    fn deletes(&self) -> Box<dyn BatchBuilder> {
+        Box::new(Keys::default())
+    }
+
+    fn count_expired(&self, _: &Store, _: Timestamp) -> Result<u64> {
+        Ok(0)
+    }
+
+    fn free_expired(&self, _: &Context<'_>, _: Timestamp, _: usize) -> Result<Freed> {
+        Ok(Freed::default())
+    }
+}
+
+#[inline]
+pub(super) fn upsert(rows: &mut RowWriter, user_id: &[u8], user: &Group<UserTotals>) -> Result<()> {
+    key::push_group(&mut rows.key, user_id);
+    user.encode(&mut rows.value);
+    rows.upsert(key::partition(&rows.key, rows.slices()), &[])
+}
+
+pub(super) fn delete(rows: &mut RowWriter, user_id: &[u8]) -> Result<()> {
+    key::push_group(&mut rows.key, user_id);
+    rows.delete()
+}
+
+impl BatchBuilder for Keys {
+    fn push(&mut self, key: &[u8], _: &[u8]) -> Result<(), DecodeError> {
+        key::split_group(key).map(|(user_id, _)| self.push(user_id))
+    }
+
+    fn finish(&mut self) -> Vec<ArrayRef> {
+        self.finish()
+    }
+}
+
+impl BatchBuilder for Values {
+    fn push(&mut self, _: &[u8], value: &[u8]) -> Result<(), DecodeError> {
+        let mut user = Group::default();
+        user.decode(&mut Decoder::new(value)).map(|()| self.push(&user))
+    }
+
+    fn finish(&mut self) -> Vec<ArrayRef> {
+        self.finish()
+    }
+}
