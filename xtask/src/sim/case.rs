@@ -17,6 +17,8 @@ pub(super) enum Sweep {
     First,
     Incremental,
     Rebuild,
+    /// The first write to the pinned output of format 1.
+    Upgrade,
 }
 
 pub(super) struct Case {
@@ -49,6 +51,7 @@ impl Case {
         let mut history = History::new(Bench { binary, dir, reader }, self.seed)?;
         let played = match self.sweep {
             None => history.sample(),
+            Some((Sweep::Upgrade, kind)) => history.sweep_upgrade(kind),
             Some((sweep, kind)) => history.sweep(sweep, kind),
         };
         played.map(|()| history.tally).map_err(|error| {

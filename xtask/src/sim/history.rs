@@ -14,7 +14,7 @@ use super::logs::Logs;
 use super::mirror::{Mirror, Schedule};
 use super::output::{Bench, Invocation, Output};
 use super::step::{Outcome, Step};
-use super::trial::{Tally, Trial};
+use super::trial::{self, Tally, Trial};
 
 const STEPS: usize = 8;
 /// Faults tried on copies of the output, before the one that the history goes on from.
@@ -106,8 +106,28 @@ impl<'a> History<'a> {
             self.act(&REBUILD)?;
         }
         let step = Step::plan(self.bench, &mut self.world, &self.committed)?;
+        self.fail_each_call(&output, &step, kind)
+    }
+
+    /// No fresh run gives the tables of an old output, so a run without a fault stands for one.
+    pub(super) fn sweep_upgrade(&mut self, kind: FaultKind) -> Result<()> {
+        let output = Output::of_format_1(self.bench)?;
+        let mut undisturbed = output.copy("fresh")?;
+        let mut outcome_of = |invocation: &Invocation| {
+            trial::check_exit(&undisturbed.run(invocation, None)?, None)?;
+            anyhow::Ok(vec![Outcome { tables: undisturbed.tables()?, ..Outcome::default() }])
+        };
+        let run = Invocation::default().with(&["run", "-"]);
+        self.committed = outcome_of(&run)?;
+        self.committed.push(Outcome { tables: output.tables()?, ..Outcome::default() });
+        let run = Invocation { input: self.world.lines.batch(&mut self.world.random), ..run };
+        let step = Step { wanted: outcome_of(&run)?, recovery: run.clone(), invocation: run };
+        self.fail_each_call(&output, &step, kind)
+    }
+
+    fn fail_each_call(&mut self, output: &Output<'a>, step: &Step, kind: FaultKind) -> Result<()> {
         for call in 1.. {
-            if self.on_copy(&output, &step, Some(Fault { kind, call }))?.struck.is_none() {
+            if self.on_copy(output, step, Some(Fault { kind, call }))?.struck.is_none() {
                 ensure!(call > 1, "the tracer saw no change to the output");
                 break;
             }

@@ -107,6 +107,7 @@ pub(crate) fn quick(workspace: &Workspace) -> Result<()> {
         (Sweep::Rebuild, FaultKind::PowerCut),
         (Sweep::Incremental, FaultKind::FullDisk),
         (Sweep::First, FaultKind::Kill),
+        (Sweep::Upgrade, FaultKind::PowerCut),
     ];
     let sweeps = sweeps.into_iter().map(|sweep| Case { seed: 0, sweep: Some(sweep) });
     let cases: Vec<_> =

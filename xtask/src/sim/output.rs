@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Result, ensure};
 use serde_json::Value;
@@ -12,6 +13,7 @@ use super::fault::{Ending, Fault, Launch, Unsynced};
 use super::mirror::Mirror;
 use super::tables::{Reader, Tables};
 use super::trace;
+use crate::process;
 
 /// Where the binary runs.
 #[derive(Clone, Copy)]
@@ -55,6 +57,14 @@ impl<'a> Output<'a> {
             fs::remove_dir_all(&path)?;
         }
         Ok(Self { bench, name, path, unsynced: Unsynced::default(), mirror: None })
+    }
+
+    /// The pinned output that the first release wrote.
+    pub(super) fn of_format_1(bench: Bench<'a>) -> Result<Self> {
+        let archive = concat!(env!("CARGO_MANIFEST_DIR"), "/../fixtures/state-format-1.tar.gz");
+        process::run(Command::new("tar").args(["-xzf", archive]).current_dir(bench.dir))?;
+        let (name, unsynced) = ("sessionize-out", Unsynced::default());
+        Ok(Self { bench, name, path: bench.dir.join(name), unsynced, mirror: None })
     }
 
     pub(super) fn copy(&self, name: &'static str) -> Result<Self> {

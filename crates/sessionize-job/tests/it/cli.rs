@@ -172,7 +172,7 @@ fn a_scan_takes_regular_files_and_skips_every_output() {
 #[test]
 fn the_output_as_a_source_is_refused() {
     let (scratch, log) = with_log();
-    assert_fails(scratch.run(&[".", "--out=."]), &["is the output", "--out"]);
+    assert_fails(scratch.run(&[".", "--out=."]), &["is an output", "--out"]);
     scratch.run(&["access.log", "--out=."]).counts(log.lines);
 }
 
@@ -185,7 +185,7 @@ fn wrong_usage_exits_2_and_writes_nothing() {
         ("--memory=0M", "as in 512M"),
         ("--memory=lots", "as in 512M"),
         ("--threads=0", "--threads"),
-        ("--site=a.com,b.com", "repeat the flag"),
+        ("--site=a.com,b.com", "repeat the setting"),
         ("--thread=2", "--threads"),
     ] {
         scratch.sessionize(&["run", "access.log", flag]).exits(2).says(&[advice]);

@@ -167,12 +167,12 @@ fn a_newer_format_is_refused_by_name() {
     let scratch = Scratch::having_read(10);
     let mut store = DiskStore::open(scratch.out().join(".sessionize/state.redb")).unwrap();
     let mut writer = store.writer(Space(0));
-    writer.put(b"head", br#"{"format": 2}"#).unwrap();
+    writer.put(b"head", br#"{"format": 3}"#).unwrap();
     writer.finish().unwrap();
     store.commit().unwrap();
     drop(store);
     for args in [&["run", LOG][..], &["status"], &["reap"]] {
-        scratch.sessionize(args).exits(1).says(&["format 2", "upgrade"]);
+        scratch.sessionize(args).exits(1).says(&["format 3", "upgrade"]);
     }
     scratch.holds(0..10);
 }

@@ -11,6 +11,8 @@ const URLS: &[&[u8]] = &[
     b"/",
     b"/a",
     b"/a?z=1",
+    b"/a?utm_source=news+letter&utm_term=%FF&utm_medium=",
+    b"/a.css?x&utm_campaign=spring%20sale#utm_term=no",
     b"/a#top",
     b"/a/b",
     b"/a b\"c",

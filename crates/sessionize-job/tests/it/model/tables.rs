@@ -44,7 +44,9 @@ fn session(index: usize, events: &[Event], settings: &Settings) -> Row {
     let latencies: Vec<_> = events.iter().filter_map(|event| event.hit.latency_micros).collect();
     let mean_latency_ms = (!latencies.is_empty())
         .then(|| latencies.iter().sum::<u64>() as f64 / latencies.len() as f64 / 1000.0);
-    json!({
+    let tagged =
+        [landing, entry].into_iter().find(|e| UTM.iter().any(|name| parameter(e, name).is_some()));
+    let mut row = json!({
         "user_id": text(&entry.user_id),
         "session_index": index,
         "started_at": events[0].hit.micros,
@@ -70,7 +72,30 @@ fn session(index: usize, events: &[Event], settings: &Settings) -> Row {
         "bot": landing.agent.bot,
         "browser": landing.agent.browser,
         "os": landing.agent.os,
-    })
+    });
+    for name in UTM {
+        let value =
+            tagged.and_then(|event| parameter(event, name)).filter(|value| !value.is_empty());
+        row[name] = json!(value.as_deref().map(text));
+    }
+    row
+}
+
+const UTM: [&str; 5] = ["utm_source", "utm_medium", "utm_campaign", "utm_term", "utm_content"];
+
+/// The decoded value of the first parameter by this name.
+fn parameter(event: &Event, name: &str) -> Option<Vec<u8>> {
+    let url = String::from_utf8_lossy(&event.url);
+    let (_, query) = url.split('#').next()?.split_once('?')?;
+    let value = query.split('&').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))?;
+    let spaced = value.replace('+', " ");
+    let mut pieces = spaced.split('%');
+    let mut decoded = pieces.next()?.as_bytes().to_vec();
+    for piece in pieces {
+        decoded.push(u8::from_str_radix(&piece[..2], 16).unwrap());
+        decoded.extend(piece[2..].bytes());
+    }
+    Some(decoded)
 }
 
 /// Without `source_id`, which is the product's to choose.

@@ -5,7 +5,10 @@
 mod logs;
 
 use std::fs::{self, File};
+use std::path::Path;
 use std::process::Command;
+
+use walkdir::WalkDir;
 
 use self::logs::Logs;
 use crate::harness::{SECOND, Scratch, fixture, gzip};
@@ -76,6 +79,37 @@ fn its_state_gives_every_user_and_every_open_session() {
 
     fs::remove_dir_all(scratch.out().join("sessions")).unwrap();
     scratch.run(&["-"]).exits(1).says(&["lacks sealed rows"]);
+}
+
+#[test]
+fn only_a_command_that_writes_upgrades_it_and_the_old_output_stays() {
+    let scratch = unpacked();
+    let files = |root: &Path| {
+        let all = WalkDir::new(root).sort_by_file_name().into_iter().map(Result::unwrap);
+        let kept = all.filter(|entry| entry.path().extension().is_some_and(|end| end != "json"));
+        Vec::from_iter(kept.filter_map(|entry| fs::read(entry.path()).ok()))
+    };
+    let before = files(&scratch.out());
+    for reading in [&["status"][..], &["report", "--html=page.html"], &["reap", "--dry-run"]] {
+        scratch.sessionize(reading).exits(0);
+    }
+    assert!(files(&scratch.out()) == before);
+
+    scratch.sessionize(&["reap"]).exits(0).says(&["upgraded", "seven days"]);
+    assert_holds(&scratch, &Logs::pinned(), &settings());
+    let kept = Vec::from_iter(fs::read_dir(scratch.out().join(".sessionize/old")).unwrap());
+    assert!(kept.len() == 1 && files(&kept[0].as_ref().unwrap().path()) == before);
+    assert!(scratch.sessionize(&["status"]).exits(0).stdout.contains("Upgraded at"));
+    assert_eq!(scratch.sessionize(&["reap"]).exits(0).stderr, "");
+}
+
+#[test]
+fn a_run_that_is_refused_leaves_it_in_its_format() {
+    let scratch = unpacked();
+    scratch.run(&["-", "--gap=1h"]).exits(1).says(&["--gap"]);
+    fs::remove_dir_all(scratch.out().join("sessions")).unwrap();
+    scratch.run(&["-"]).exits(1).says(&["lacks sealed rows"]);
+    assert!(!scratch.sessionize(&["status"]).exits(0).stdout.contains("Upgraded"));
 }
 
 /// How the archive was made. It refuses to replace one.

@@ -1,6 +1,8 @@
 //! Writes one Parquet file: directly where the table's types allow, else by `ArrowWriter`.
 
 use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
 use std::sync::Mutex;
 
 use arrow_array::RecordBatch;
@@ -32,7 +34,7 @@ impl FileWriter {
         first: &RecordBatch,
         idle: &IdleEncoders,
     ) -> Result<Self> {
-        if direct::supports(table) {
+        if direct::supports(table) && std::env::var_os("MEASURE_GENERAL").is_none() {
             let encoder = lock(&idle.0).pop();
             let encoder = encoder.map_or_else(|| Encoder::new(table), Ok)?;
             return Ok(Self::Direct(Box::new(DirectWriter::new(file, encoder)?)));
@@ -59,17 +61,40 @@ impl FileWriter {
     /// Returns the whole file, not yet synced.
     pub(super) fn finish(self, properties: &Properties, idle: &IdleEncoders) -> Result<File> {
         let pairs = properties.iter().map(|(key, value)| KeyValue::new(key.clone(), value.clone()));
-        match self {
+        let (file, columns) = match self {
             Self::Direct(writer) => {
                 let (file, encoder) = writer.finish(pairs)?;
+                let columns = encoder.columns();
                 lock(&idle.0).push(encoder);
-                Ok(file)
+                (file, columns)
             }
             Self::General(mut writer, _) => {
                 pairs.for_each(|pair| writer.append_key_value_metadata(pair));
-                writer.finish()?;
-                Ok(writer.inner().try_clone()?)
+                let columns = writer.finish()?.file_metadata().schema_descr().num_columns();
+                (writer.inner().try_clone()?, columns)
             }
-        }
+        };
+        declare_type_order(&file, columns)?;
+        Ok(file)
     }
+}
+
+/// The `parquet` crate declares the IEEE 754 total order for every float column, and Polars up to
+/// 1.41 refuses such a footer (pola-rs/polars#27893). No float column has statistics here, so the
+/// order of its type is as true. The orders end the footer, as three bytes of Thrift each.
+fn declare_type_order(file: &File, columns: usize) -> io::Result<()> {
+    const TYPE_ORDER: [u8; 3] = [0x1C, 0, 0];
+    const TOTAL_ORDER: [u8; 3] = [0x2C, 0, 0];
+    /// The end of the footer's struct, the footer's length, and the magic number.
+    const AFTER_ORDERS: usize = 1 + 4 + 4;
+    let mut orders = vec![TYPE_ORDER; columns];
+    let start = file.metadata()?.len() - (3 * columns + AFTER_ORDERS) as u64;
+    file.read_exact_at(orders.as_flattened_mut(), start)?;
+    if !orders.iter().all(|order| [TYPE_ORDER, TOTAL_ORDER].contains(order)) {
+        return Err(io::Error::other("the footer does not end with its column orders"));
+    }
+    if orders.contains(&TOTAL_ORDER) {
+        file.write_all_at(&TYPE_ORDER.repeat(columns), start)?;
+    }
+    Ok(())
 }

@@ -1,9 +1,10 @@
 //! Chooses how `ArrowWriter` encodes each column of a part.
 
 use arrow_array::cast::AsArray;
+use arrow_array::types::Int64Type;
 use arrow_array::{Array, RecordBatch};
 use arrow_schema::DataType;
-use parquet::basic::{Compression, Encoding};
+use parquet::basic::Compression;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::schema::types::ColumnPath;
 
@@ -28,10 +29,7 @@ pub(super) fn properties(table: &Table, first: &RecordBatch) -> WriterProperties
             properties =
                 properties.set_column_statistics_enabled(path.clone(), EnabledStatistics::Chunk);
         }
-        if matches!(field.data_type(), DataType::Int32 | DataType::Int64 | DataType::Timestamp(..))
-        {
-            properties = properties.set_column_encoding(path, Encoding::DELTA_BINARY_PACKED);
-        } else if repeats(first.column(index)) {
+        if repeats(first.column(index)) {
             properties = properties.set_column_dictionary_enabled(path, true);
         }
     }
@@ -57,6 +55,9 @@ fn repeats(column: &dyn Array) -> bool {
         DataType::Binary => few_distinct(sample.as_binary::<i32>().iter()),
         DataType::LargeBinary => few_distinct(sample.as_binary::<i64>().iter()),
         DataType::BinaryView => few_distinct(sample.as_binary_view().iter()),
+        DataType::Int64 => {
+            few_distinct(sample.as_primitive::<Int64Type>().iter().map(|n| n.map(i64::to_le_bytes)))
+        }
         DataType::Dictionary(..) => true,
         _ => false,
     }

@@ -1,12 +1,9 @@
-//! Parquet's bit-level encodings: packed runs, repeated runs and packed deltas.
+//! Parquet's bit-level encodings: packed runs and repeated runs.
 
 use arrow_buffer::BooleanBuffer;
 
 /// Values are packed eight at a time, into as many bytes as each has bits.
 const GROUP: usize = 8;
-const MINIBLOCK: usize = 64;
-const MINIBLOCKS: usize = 4;
-const BLOCK: usize = MINIBLOCK * MINIBLOCKS;
 
 /// Appends the bits, lowest first, with zeros up to a whole byte.
 pub(super) fn bitmap(bits: &BooleanBuffer, out: &mut Vec<u8>) {
@@ -15,8 +12,11 @@ pub(super) fn bitmap(bits: &BooleanBuffer, out: &mut Vec<u8>) {
     out.truncate(end);
 }
 
-/// Appends the definition levels of `rows` rows, of which those in `valid` (or all) have a value.
+/// Appends the definition levels of `rows` rows, of which those in `valid` (or all) have a value,
+/// behind their length.
 pub(super) fn levels(rows: usize, nulls: usize, valid: Option<&BooleanBuffer>, out: &mut Vec<u8>) {
+    out.extend([0; 4]);
+    let start = out.len();
     match valid {
         Some(valid) if 0 < nulls && nulls < rows => {
             packed_run_header(rows, out);
@@ -24,6 +24,8 @@ pub(super) fn levels(rows: usize, nulls: usize, valid: Option<&BooleanBuffer>, o
         }
         _ => repeated_run(rows, u64::from(nulls == 0), 1, out),
     }
+    let length = (out.len() - start) as u32;
+    out[start - 4..start].copy_from_slice(&length.to_le_bytes());
 }
 
 /// Appends indices into a dictionary of `entries` values as `RLE_DICTIONARY`. Pads `indices`.
@@ -39,39 +41,6 @@ pub(super) fn indices(indices: &mut Vec<u64>, entries: usize, out: &mut Vec<u8>)
     pack(indices, width, out);
 }
 
-/// Appends `values` as `DELTA_BINARY_PACKED`, whose arithmetic wraps.
-pub(super) fn deltas(values: &[i64], out: &mut Vec<u8>) {
-    for number in [BLOCK, MINIBLOCKS, values.len()] {
-        varint(number as u64, out);
-    }
-    zigzag(values.first().copied().unwrap_or(0), out);
-    let mut block = [0; BLOCK];
-    for (start, later) in (0..).step_by(BLOCK).zip(values.get(1..).unwrap_or(&[]).chunks(BLOCK)) {
-        let (used, padding) = block.split_at_mut(later.len());
-        let mut least = i64::MAX;
-        for ((slot, later), earlier) in used.iter_mut().zip(later).zip(&values[start..]) {
-            let delta = later.wrapping_sub(*earlier);
-            least = least.min(delta);
-            *slot = delta as u64;
-        }
-        padding.fill(least as u64);
-        let miniblocks = block.as_chunks_mut::<MINIBLOCK>().0;
-        let mut widths = [0; MINIBLOCKS];
-        for (miniblock, bits) in miniblocks.iter_mut().zip(&mut widths) {
-            let mut any = 0;
-            for delta in miniblock {
-                *delta = delta.wrapping_sub(least as u64);
-                any |= *delta;
-            }
-            *bits = width(any);
-        }
-        zigzag(least, out);
-        out.extend(widths);
-        // A miniblock of padding alone has width 0, and so takes no bytes.
-        miniblocks.iter().zip(widths).for_each(|(miniblock, width)| pack(miniblock, width, out));
-    }
-}
-
 fn width(value: u64) -> u8 {
     (u64::BITS - value.leading_zeros()) as u8
 }
@@ -85,11 +54,7 @@ fn repeated_run(count: usize, value: u64, width: u8, out: &mut Vec<u8>) {
     out.extend(&value.to_le_bytes()[..usize::from(width).div_ceil(8)]);
 }
 
-fn zigzag(value: i64, out: &mut Vec<u8>) {
-    varint(((value << 1) ^ (value >> 63)) as u64, out);
-}
-
-fn varint(mut value: u64, out: &mut Vec<u8>) {
+pub(super) fn varint(mut value: u64, out: &mut Vec<u8>) {
     while value >= 0x80 {
         out.push(value as u8 | 0x80);
         value >>= 7;
@@ -97,7 +62,7 @@ fn varint(mut value: u64, out: &mut Vec<u8>) {
     out.push(value as u8);
 }
 
-/// Appends whole groups of values that fit in `width` bits.
+/// Appends whole groups of values that fit in `width` bits, which is at most 16.
 fn pack(values: &[u64], width: u8, out: &mut Vec<u8>) {
     macro_rules! by_width {
         ($($width:literal)*) => {
@@ -107,8 +72,7 @@ fn pack(values: &[u64], width: u8, out: &mut Vec<u8>) {
             }
         };
     }
-    by_width!(1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32
-        33 34 35 36 37 38 39 40 41 42 43 44 45 46 47 48 49 50 51 52 53 54 55 56 57 58 59 60 61 62 63 64);
+    by_width!(1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16);
 }
 
 /// With a constant width, the inner loop unrolls into shifts without branches.
@@ -117,7 +81,7 @@ fn pack_as<const WIDTH: usize>(values: &[u64], out: &mut Vec<u8>) {
     out.resize(start + values.len() / GROUP * WIDTH, 0);
     let packed = out[start..].as_chunks_mut::<WIDTH>().0;
     for (group, packed) in values.as_chunks::<GROUP>().0.iter().zip(packed) {
-        let mut words = [0u64; GROUP];
+        let mut words = [0u64; 2];
         for (at, value) in group.iter().enumerate() {
             let (word, shift) = (at * WIDTH / 64, at * WIDTH % 64);
             words[word] |= value << shift;

@@ -1,4 +1,7 @@
 //! One column of a row group: a page per batch, held until the group is written.
+//!
+//! Pages are of version 1, plain or through a dictionary. Those are what every reader takes:
+//! fastparquet returns wrong numbers from version 2 pages of packed deltas.
 
 use std::io::Write;
 
@@ -7,7 +10,7 @@ use arrow_array::types::{Date32Type, Float64Type};
 use arrow_array::{Array, ArrayRef, BooleanArray};
 use arrow_schema::DataType;
 use arrow_select::filter::filter;
-use parquet::basic::{Compression, Encoding, PageType, Type};
+use parquet::basic::{Encoding, PageType, Type};
 use parquet::column::page::Page;
 use parquet::errors::Result;
 use parquet::file::metadata::{ColumnChunkMetaData, PageEncodingStats};
@@ -15,6 +18,7 @@ use parquet::file::statistics::Statistics;
 use parquet::schema::types::ColumnDescPtr;
 
 use super::bits;
+use super::integers::Integers;
 use super::pages::{CODEC, Compressor, Pages};
 use super::strings::Strings;
 use crate::parquet::part::measure::{as_int64, widen};
@@ -35,6 +39,7 @@ pub(super) struct Chunk {
     column: ColumnDescPtr,
     is_cut: bool,
     strings: Strings,
+    integers: Integers,
     pages: Pages,
     tally: Tally,
 }
@@ -45,8 +50,8 @@ struct Tally {
     nulls: usize,
     range: Option<(i64, i64)>,
     page_counts: Vec<PageEncodingStats>,
-    compression_pays: Option<bool>,
-    any_compressed: bool,
+    /// For the pages of one encoding.
+    compression_pays: Option<(Encoding, bool)>,
 }
 
 impl Tally {
@@ -62,8 +67,8 @@ impl Tally {
 
 impl Chunk {
     pub(super) fn new(column: ColumnDescPtr, is_cut: bool) -> Self {
-        let (strings, pages, tally) = Default::default();
-        Self { column, is_cut, strings, pages, tally }
+        let (strings, integers, pages, tally) = Default::default();
+        Self { column, is_cut, strings, integers, pages, tally }
     }
 
     /// Adds a page with the rows of `array`, of which there is at least one.
@@ -77,39 +82,37 @@ impl Chunk {
         let levels_len = page.len();
         let encoding = match self.column.physical_type() {
             Type::BYTE_ARRAY => self.strings.encode(array, indices, page),
-            _ => encode_fixed_width(&without_nulls(array)?, page),
+            Type::INT64 => {
+                self.integers.encode(as_int64(&without_nulls(array)?).values(), indices, page)
+            }
+            _ => encode_plainly(&without_nulls(array)?, page),
         };
 
-        let (levels, values) = page.split_at(levels_len);
-        let is_compressed = match tally.compression_pays {
-            _ if values.is_empty() => false,
-            Some(pays) => pays,
-            None => compressor.pays(values)?,
+        let values = &page[levels_len..];
+        let pays = match tally.compression_pays {
+            Some((judged, pays)) if judged == encoding => pays,
+            _ => compressor.pays(values)?,
         };
         if values.len() >= MIN_TELLING_BYTES {
-            tally.compression_pays = Some(is_compressed);
+            tally.compression_pays = Some((encoding, pays));
         }
-        if is_compressed {
-            compressor.compress(levels, values)?;
+        if pays {
+            compressor.compress(page)?;
+        } else {
+            compressor.store(page);
         }
-        let len = page.len();
-        let body = if is_compressed { &mut compressor.packed } else { page };
-        self.pages.push(body, len, |buf| Page::DataPageV2 {
+        self.pages.push(&mut compressor.packed, page.len(), |buf| Page::DataPage {
             buf,
             num_values: rows as u32,
             encoding,
-            num_nulls: nulls as u32,
-            num_rows: rows as u32,
-            def_levels_byte_len: levels_len as u32,
-            rep_levels_byte_len: 0,
-            is_compressed,
+            def_level_encoding: Encoding::RLE,
+            rep_level_encoding: Encoding::RLE,
             statistics: None,
         })?;
 
         tally.rows += rows;
         tally.nulls += nulls;
-        tally.any_compressed |= is_compressed;
-        tally.count_page(PageType::DATA_PAGE_V2, encoding);
+        tally.count_page(PageType::DATA_PAGE, encoding);
         if self.is_cut {
             tally.range = widen(tally.range, array);
         }
@@ -123,20 +126,20 @@ impl Chunk {
         offset: i64,
         scratch: &mut Scratch,
     ) -> Result<ColumnChunkMetaData> {
-        let Scratch { compressor, dictionary, .. } = scratch;
+        let Scratch { compressor, dictionary, page, .. } = scratch;
         let mut tally = std::mem::take(&mut self.tally);
         let mut metadata = ColumnChunkMetaData::builder(self.column.clone());
         dictionary.clear();
-        if let Some((page, entries)) = self.strings.dictionary() {
+        if let Some((page, entries)) = self.strings.dictionary().or(self.integers.dictionary(page))
+        {
             let (num_values, encoding) = (entries as u32, Encoding::PLAIN);
-            compressor.compress(&[], page)?;
+            compressor.compress(page)?;
             dictionary.push(&mut compressor.packed, page.len(), |buf| Page::DictionaryPage {
                 buf,
                 num_values,
                 encoding,
                 is_sorted: false,
             })?;
-            tally.any_compressed = true;
             tally.count_page(PageType::DICTIONARY_PAGE, encoding);
             metadata = metadata.set_dictionary_page_offset(Some(offset));
         }
@@ -149,7 +152,7 @@ impl Chunk {
         let encodings = tally.page_counts.iter().map(|pages| pages.encoding);
         let uncompressed_len = dictionary.uncompressed_len + self.pages.uncompressed_len;
         let metadata = metadata
-            .set_compression(if tally.any_compressed { CODEC } else { Compression::UNCOMPRESSED })
+            .set_compression(CODEC)
             .set_encodings(encodings.chain([Encoding::RLE]).collect())
             .set_page_encoding_stats(tally.page_counts)
             .set_num_values(tally.rows as i64)
@@ -157,6 +160,7 @@ impl Chunk {
             .set_total_compressed_size((dictionary.bytes.len() + self.pages.bytes.len()) as i64)
             .set_total_uncompressed_size(uncompressed_len as i64);
         self.strings.clear();
+        self.integers = Integers::default();
         self.pages.clear();
         metadata.build()
     }
@@ -178,7 +182,7 @@ fn without_nulls(array: &ArrayRef) -> Result<ArrayRef> {
     }
 }
 
-fn encode_fixed_width(array: &dyn Array, out: &mut Vec<u8>) -> Encoding {
+fn encode_plainly(array: &dyn Array, out: &mut Vec<u8>) -> Encoding {
     match array.data_type() {
         DataType::Boolean => bits::bitmap(array.as_boolean().values(), out),
         DataType::Float64 => {
@@ -186,14 +190,10 @@ fn encode_fixed_width(array: &dyn Array, out: &mut Vec<u8>) -> Encoding {
                 array.as_primitive::<Float64Type>().values().iter().flat_map(|v| v.to_le_bytes()),
             );
         }
-        DataType::Date32 => {
+        _ => {
             out.extend(
                 array.as_primitive::<Date32Type>().values().iter().flat_map(|v| v.to_le_bytes()),
             );
-        }
-        _ => {
-            bits::deltas(as_int64(array).values(), out);
-            return Encoding::DELTA_BINARY_PACKED;
         }
     }
     Encoding::PLAIN

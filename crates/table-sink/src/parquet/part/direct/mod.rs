@@ -6,6 +6,7 @@
 mod bits;
 mod chunk;
 mod dictionary;
+mod integers;
 mod pages;
 mod strings;
 
@@ -55,6 +56,10 @@ impl Encoder {
         let chunk = |at| Chunk::new(schema.column(at), table.cut() == Some(at));
         let chunks = (0..schema.num_columns()).map(chunk).collect();
         Ok(Self { schema, arrow_schema, chunks, scratch: Scratch::default() })
+    }
+
+    pub(super) fn columns(&self) -> usize {
+        self.chunks.len()
     }
 }
 

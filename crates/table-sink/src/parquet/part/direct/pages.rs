@@ -8,6 +8,8 @@ use parquet::column::page::{CompressedPage, Page, PageWriter};
 use parquet::errors::{ParquetError, Result};
 use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 
+use super::bits;
+
 /// `LZ4_RAW` is hardly faster here, and parquet-java, which Spark uses, can fail to filter by a
 /// dictionary page of over 8 KiB in that codec (apache/parquet-java#3478).
 pub(super) const CODEC: Compression = Compression::SNAPPY;
@@ -26,21 +28,29 @@ impl Default for Compressor {
 }
 
 impl Compressor {
-    /// Fills `packed` with `levels` as they are, then `values` compressed.
-    pub(super) fn compress(&mut self, levels: &[u8], values: &[u8]) -> Result<()> {
-        self.packed.resize(levels.len() + snap::raw::max_compress_len(values.len()), 0);
-        let (head, rest) = self.packed.split_at_mut(levels.len());
-        head.copy_from_slice(levels);
-        let len = self.snappy.compress(values, rest);
-        self.packed.truncate(levels.len() + len.map_err(|e| ParquetError::External(e.into()))?);
+    /// Fills `packed` with `page`, compressed.
+    pub(super) fn compress(&mut self, page: &[u8]) -> Result<()> {
+        self.packed.resize(snap::raw::max_compress_len(page.len()), 0);
+        let len = self.snappy.compress(page, &mut self.packed);
+        self.packed.truncate(len.map_err(|error| ParquetError::External(error.into()))?);
         Ok(())
+    }
+
+    /// Fills `packed` with `page` as one Snappy literal, since all pages of a chunk have one codec.
+    pub(super) fn store(&mut self, page: &[u8]) {
+        const LITERAL_WITH_FOUR_BYTE_LENGTH: u8 = 63 << 2;
+        self.packed.clear();
+        bits::varint(page.len() as u64, &mut self.packed);
+        self.packed.push(LITERAL_WITH_FOUR_BYTE_LENGTH);
+        self.packed.extend((page.len() as u32 - 1).to_le_bytes());
+        self.packed.extend_from_slice(page);
     }
 
     /// Whether the start of `values` shrinks to four sevenths. Data that shrinks less is also the
     /// slowest to compress.
     pub(super) fn pays(&mut self, values: &[u8]) -> Result<bool> {
         let sample = &values[..values.len().min(SAMPLE_BYTES)];
-        self.compress(&[], sample)?;
+        self.compress(sample)?;
         Ok(self.packed.len() * 7 <= sample.len() * 4)
     }
 }
