@@ -6,9 +6,10 @@ use std::{error, fmt};
 use jiff::tz::TimeZone;
 
 use crate::format::custom::Template;
-use crate::format::names::{self, Role};
+use crate::format::names;
+use crate::role::{self, Role};
+use crate::settings::Settings;
 use crate::user_key::{Hop, UserKey};
-use crate::value::calendar::Locale;
 
 /// How to read logs. The default suits most, and a clone is cheap.
 ///
@@ -24,15 +25,8 @@ use crate::value::calendar::Locale;
 /// # Ok::<(), access_log::ConfigError>(())
 /// ```
 #[derive(Clone, Debug, Default)]
-pub struct Config(pub(crate) Arc<Settings>);
-
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Settings {
-    pub(crate) locale: Locale,
-    pub(crate) user_key: UserKey,
-    pub(crate) forwarded: Option<Hop>,
-    /// Normalised paths, and what is kept there.
-    pub(crate) fields: Vec<(String, Role)>,
+pub struct Config {
+    pub(crate) settings: Arc<Settings>,
     pub(crate) templates: Vec<Arc<Template>>,
 }
 
@@ -86,8 +80,8 @@ impl Config {
     /// Says where JSON and CSV lines keep the event's field `name`. Dots in `path` lead into
     /// nested objects.
     pub fn with_field(self, name: &str, path: &str) -> Result<Self, ConfigError> {
-        let role = names::event_field(name.trim()).ok_or_else(|| {
-            let known = names::EVENT_FIELDS.map(|(name, _)| name).join(", ");
+        let role = role::event_field(name.trim()).ok_or_else(|| {
+            let known = role::EVENT_FIELDS.map(|(name, _)| name).join(", ");
             ConfigError(format!("an event has no field {name:?}; choose one of {known}"))
         })?;
         let path = names::normalized(path.trim());
@@ -98,7 +92,11 @@ impl Config {
         }
         let role = names::refine(role, &path);
         let is_rival = |other: Role| (other == Role::UserId) == (role == Role::UserId);
-        if self.0.fields.iter().any(|(at, other)| *at == path && *other != role && is_rival(*other))
+        if self
+            .settings
+            .fields
+            .iter()
+            .any(|(at, other)| *at == path && *other != role && is_rival(*other))
         {
             return Err(ConfigError(format!(
                 "{path:?} already holds another field; give {name} a key or column of its own"
@@ -109,13 +107,14 @@ impl Config {
 
     /// Adds an nginx `log_format` or Apache `LogFormat` string. They are tried in the order
     /// given, before the formats that are detected.
-    pub fn with_log_format(self, format: &str) -> Result<Self, ConfigError> {
+    pub fn with_log_format(mut self, format: &str) -> Result<Self, ConfigError> {
         let template = Template::compile(format).map_err(ConfigError)?;
-        Ok(self.with(|settings| settings.templates.push(Arc::new(template))))
+        self.templates.push(Arc::new(template));
+        Ok(self)
     }
 
     fn with(mut self, change: impl FnOnce(&mut Settings)) -> Self {
-        change(Arc::make_mut(&mut self.0));
+        change(Arc::make_mut(&mut self.settings));
         self
     }
 }

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::config::Settings;
 use crate::format::table::Table;
 use crate::format::w3c;
+use crate::settings::Settings;
 use crate::{Config, MAX_LINE_BYTES, trim};
 
 /// What a W3C `#Fields` line or a CSV header puts in force. The default is none.
@@ -86,7 +86,7 @@ impl Config {
         let columns = match bytes {
             [W3C_TAG, stored @ ..] => w3c::Columns::from_bytes(stored).map(Columns::W3c),
             [TABLE_TAG, raw @ ..] => {
-                Table::from_header(raw, trim(raw), &self.0).map(Columns::Table)
+                Table::from_header(raw, trim(raw), &self.settings).map(Columns::Table)
             }
             _ => None,
         };

@@ -2,9 +2,6 @@
 
 use std::num::NonZeroUsize;
 
-use crate::config::Settings;
-use crate::fields::Fields;
-use crate::format::names::{self, Role};
 use crate::url::{client_address, is_address};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -27,56 +24,8 @@ pub enum Hop {
     FromRight(NonZeroUsize),
 }
 
-impl Settings {
-    /// The lower-cased name of the field that identifies users, if one is chosen.
-    pub(crate) fn wanted_field(&self) -> Option<&str> {
-        match &self.user_key {
-            UserKey::Field(name) => Some(name),
-            _ => None,
-        }
-    }
-
-    /// Whether [`Settings::identify`] changes nothing.
-    pub(crate) fn is_plain(&self) -> bool {
-        self.forwarded.is_none() && self.user_key == UserKey::Auto
-    }
-
-    /// Whether the user depends on more than the client and the agent of an NCSA line.
-    pub(crate) fn needs_rare_fields(&self) -> bool {
-        self.forwarded.is_some() || matches!(self.user_key, UserKey::Field(_))
-    }
-
-    /// Settles the client and the user.
-    pub(crate) fn identify(&self, fields: &mut Fields<'_>) {
-        if let Some(client) = self.forwarded.and_then(|hop| hop.pick(fields.forwarded_for)) {
-            fields.client_ip = client;
-        }
-        match &self.user_key {
-            UserKey::Auto => {}
-            UserKey::Client if !fields.client_ip.is_empty() => {
-                fields.user_id = Some(fields.client_ip)
-            }
-            UserKey::Client | UserKey::ClientAndAgent => {
-                fields.user_id = fields.user_id.map(|_| &[][..])
-            }
-            UserKey::Field(_) if fields.user_id.is_some_and(|id| !id.is_empty()) => {}
-            UserKey::Field(name) => {
-                fields.user_id = Some(match names::event_field(name) {
-                    Some(Role::Client) => fields.client_ip,
-                    Some(Role::Agent) => fields.user_agent,
-                    Some(Role::Host) => fields.host,
-                    Some(Role::Referer) => fields.referer,
-                    Some(Role::Method) => fields.method,
-                    Some(Role::Url) => fields.url.unwrap_or_default(),
-                    _ => b"",
-                });
-            }
-        }
-    }
-}
-
 impl Hop {
-    fn pick(self, list: &[u8]) -> Option<&[u8]> {
+    pub(crate) fn pick(self, list: &[u8]) -> Option<&[u8]> {
         // IIS writes the space after a comma as a plus.
         let mut hops = list.split(|byte| b", +".contains(byte)).filter(|hop| !hop.is_empty());
         let hop = match self {

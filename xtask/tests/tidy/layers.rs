@@ -51,7 +51,7 @@ const LIGHT: [&str; 7] =
 
 /// What else a general library cannot do its job without.
 const ESSENTIAL: [(&str, &str); 3] = [
-    ("access-log", "jiff"),
+    ("access-log", "jiff percent-encoding"),
     ("state-store", "lz4_flex redb rustix"),
     ("table-sink", "arrow-array arrow-schema arrow-select async-trait serde serde_json tokio"),
 ];

@@ -4,9 +4,9 @@
 use memchr::memchr_iter;
 
 use super::Failure;
-use crate::config::Settings;
 use crate::fields::Fields;
 use crate::scratch::Scratch;
+use crate::settings::Settings;
 use crate::text::{is_escaped, present, seconds, size, split_request, split_word, whole};
 use crate::value::escape::{Escape, unescape};
 use crate::value::latency::Latency;

@@ -1,6 +1,7 @@
 //! Settles which of several keys of a line or header gives each field.
 
-use super::names::{Dialect, Key, Rank, Role};
+use super::names::{Dialect, Key, Rank};
+use crate::role::Role;
 use crate::value::latency::Unit;
 
 const TIME: usize = 0;

@@ -1,12 +1,15 @@
 //! Finds the format of a line by trying each in turn.
 
+use std::sync::Arc;
+
+use super::custom::Template;
 use super::json::fast::Layout;
 use super::json::{self, Object};
 use super::{Failure, balancer, ncsa, table, wrapper};
-use crate::config::Settings;
 use crate::fields::Fields;
 use crate::header::{Columns, Header};
 use crate::scratch::Scratch;
+use crate::settings::Settings;
 use crate::{Line, MAX_LINE_BYTES, Reason, trim};
 
 /// How many wrappers may stand around a line.
@@ -16,6 +19,8 @@ const NCSA: &str = "NCSA";
 /// What is kept from one line to the next.
 #[derive(Debug, Default)]
 pub(crate) struct Reader {
+    /// The custom formats, which are tried first.
+    pub(crate) templates: Vec<Arc<Template>>,
     pub(crate) header: Header,
     pub(crate) layout: Layout,
     /// The format of the last line read.
@@ -126,7 +131,7 @@ impl Reader {
         let plain = |format| Found { format, wrapper: None };
         let (as_far, surely) = (|offset: usize| offset, |_| usize::MAX);
 
-        for template in &settings.templates {
+        for template in &self.templates {
             attempt!(template.read(line, settings, scratch), plain("a custom format"), as_far);
         }
         let may_unwrap = wrappers < MAX_WRAPPERS;

@@ -1,9 +1,10 @@
 //! Named values become fields: the step that JSON lines and tables share.
 
-use super::names::{Key, Rank, Role};
-use crate::config::Settings;
+use super::names::{Key, Rank};
 use crate::fields::Fields;
+use crate::role::Role;
 use crate::scratch::Scratch;
+use crate::settings::Settings;
 use crate::text;
 use crate::url::{client_address, is_address};
 use crate::user_key::cookie_name;

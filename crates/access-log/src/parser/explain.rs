@@ -46,7 +46,8 @@ impl Parser {
             Some(verdict) => return bare(verdict, "unknown"),
             None => {}
         }
-        let mut scratch = scratch_for(&mut self.buffer, settings, line.len().min(MAX_LINE_BYTES));
+        let mut scratch =
+            scratch_for(&mut self.buffer, &self.reader, line.len().min(MAX_LINE_BYTES));
         let reading = self.reader.read(raw, line, settings, &mut scratch);
         let found = self.reader.found;
         let mut fields = match reading {

@@ -13,13 +13,13 @@ use memchr::{memchr, memchr_iter};
 
 pub use self::explain::Explanation;
 use self::retry::Retry;
-use crate::config::Settings;
 use crate::fields::Fields;
 use crate::format::detect::{MAX_WRAPPERS, Reader};
 use crate::format::record::Record;
 use crate::format::{json, ncsa};
 use crate::scan::{self, Job, Lanes};
 use crate::scratch::Scratch;
+use crate::settings::Settings;
 use crate::{Config, Header, Line, MAX_LINE_BYTES, Reason, trim};
 
 /// Parses access-log lines, detecting the format of each.
@@ -43,7 +43,8 @@ impl Parser {
 
     /// A parser that reads lines as `config` says.
     pub fn with_config(config: &Config) -> Self {
-        Self { settings: config.0.clone(), ..Self::default() }
+        let reader = Reader { templates: config.templates.clone(), ..Reader::default() };
+        Self { settings: config.settings.clone(), reader, ..Self::default() }
     }
 
     /// Parses one line, which need not be trimmed.
@@ -51,7 +52,7 @@ impl Parser {
     /// For many lines, [`Parser::parse_block`] is several times faster.
     pub fn parse<'a>(&'a mut self, line: &'a [u8]) -> Line<'a> {
         let mut scratch =
-            scratch_for(&mut self.buffer, &self.settings, line.len().min(MAX_LINE_BYTES));
+            scratch_for(&mut self.buffer, &self.reader, line.len().min(MAX_LINE_BYTES));
         parse_any(line, &mut self.reader, &self.settings, &mut scratch)
     }
 
@@ -102,11 +103,11 @@ impl Parser {
 
 /// Room to read `text_len` bytes of lines in every way that may be tried.
 #[inline]
-fn scratch_for<'a>(buffer: &'a mut Vec<u8>, settings: &Settings, text_len: usize) -> Scratch<'a> {
+fn scratch_for<'a>(buffer: &'a mut Vec<u8>, reader: &Reader, text_len: usize) -> Scratch<'a> {
     // A format copies a byte to unescape it and to join it to another, which never lengthens the
     // line. JSON may do so thrice; and in the end a host or an absolute url is normalised.
     const DETECTED_FORMATS: usize = 4;
-    let attempts = DETECTED_FORMATS + settings.templates.len() * (MAX_WRAPPERS + 1);
+    let attempts = DETECTED_FORMATS + reader.templates.len() * (MAX_WRAPPERS + 1);
     Scratch::with_room(buffer, (3 * attempts + 1) * text_len)
 }
 
@@ -154,13 +155,13 @@ impl Job for BlockJob<'_> {
     fn run(self, lanes: impl Lanes) {
         let Self { parser: Parser { settings, buffer, reader, day }, block, each } = self;
         let settings = &**settings;
-        let is_plain = settings.is_plain() && settings.templates.is_empty();
+        let is_plain = settings.is_plain() && reader.templates.is_empty();
         let mut start = 0;
         while start < block.len() {
             let last_start = block.len().min(start + BATCH_BYTES);
             // A line that a fast path gives up on is read twice.
             let most_read = 2 * (block.len() - start).min(BATCH_BYTES + MAX_LINE_BYTES);
-            let mut scratch = scratch_for(buffer, settings, most_read);
+            let mut scratch = scratch_for(buffer, reader, most_read);
             let mut batch = [const { (0..0, Line::Skipped) }; BATCH_LINES];
             let mut lines = 0;
             let mut is_usual = is_plain && reader.header.0.is_none();

@@ -4,13 +4,13 @@
 
 use super::identify_and_judge;
 use crate::Line;
-use crate::config::Settings;
 use crate::fields::Fields;
 use crate::format::detect::Reader;
 use crate::format::record::Record;
 use crate::format::{json, ncsa, wrapper};
 use crate::scan::{self, Job, Lanes};
 use crate::scratch::Scratch;
+use crate::settings::Settings;
 
 pub(super) struct Retry<'a, 'r> {
     /// From the line on.
@@ -28,7 +28,7 @@ impl<'a> Retry<'a, '_> {
     #[inline(never)]
     pub(super) fn parse(mut self, scratch: &mut Scratch<'a>) -> Option<Line<'a>> {
         let settings = self.settings;
-        if self.reader.header.0.is_some() || !settings.templates.is_empty() {
+        if self.reader.header.0.is_some() || !self.reader.templates.is_empty() {
             return None;
         }
         let line = crate::trim(self.text.get(..self.len)?);

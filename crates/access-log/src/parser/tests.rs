@@ -110,7 +110,7 @@ fn ordinary_lines_take_a_fast_path() {
             let mut parser = Parser::new();
             assert!(matches!(parser.parse(line.as_bytes()), Line::Event(_)), "{line}");
             let text = [line.as_bytes(), line_end.as_bytes(), PADDING].concat();
-            let mut scratch = scratch_for(&mut parser.buffer, &parser.settings, text.len());
+            let mut scratch = scratch_for(&mut parser.buffer, &parser.reader, text.len());
             let end = if line.starts_with('{') {
                 json::fast::read(
                     lanes,

@@ -2,11 +2,11 @@
 
 use super::paste::Escaping;
 use super::{Template, time};
-use crate::config::Settings;
 use crate::fields::Fields;
 use crate::format::Failure;
 use crate::format::positional::{Role, Values};
 use crate::scratch::Scratch;
+use crate::settings::Settings;
 use crate::text::{find, host, login, present, size, split_request, whole};
 use crate::url::{client_address, is_address};
 use crate::user_key::{cookie_name, is_login, is_named};

@@ -1,8 +1,8 @@
 //! When a request was made and how long it took, from the several ways to log each.
 
-use crate::config::Settings;
 use crate::format::Failure;
 use crate::format::positional::{Role, Values};
+use crate::settings::Settings;
 use crate::text::{seconds, whole};
 use crate::value::latency::{Latency, Unit};
 use crate::value::time;

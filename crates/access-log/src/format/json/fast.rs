@@ -6,12 +6,13 @@ use std::hint::select_unpredictable;
 
 use super::syntax::Cursor;
 use super::{Leaves, read_value};
-use crate::config::Settings;
 use crate::format::line_end;
-use crate::format::names::{Key, Role};
+use crate::format::names::Key;
 use crate::format::record::Record;
+use crate::role::Role;
 use crate::scan::{Lanes, WINDOW_BYTES, Window, chunk, word};
 use crate::scratch::Scratch;
+use crate::settings::Settings;
 use crate::value::latency::{Latency, Unit};
 use crate::value::time;
 

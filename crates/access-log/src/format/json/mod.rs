@@ -9,11 +9,12 @@ use self::fast::Layout;
 use self::syntax::{Cursor, MAX_DEPTH, Value};
 use super::Failure;
 use super::choice::choose;
-use super::names::{self, Dialect, Key, MAX_NAME_BYTES, Role};
+use super::names::{self, Dialect, Key, MAX_NAME_BYTES};
 use super::record::Record;
-use crate::config::Settings;
 use crate::fields::Fields;
+use crate::role::Role;
 use crate::scratch::Scratch;
+use crate::settings::Settings;
 use crate::value::escape::{Escape, unescape};
 
 /// What a line's object turns out to be.

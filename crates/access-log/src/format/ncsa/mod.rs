@@ -10,9 +10,9 @@ use memchr::{memchr, memchr_iter, memchr2};
 
 use self::head::Head;
 use super::Failure;
-use crate::config::Settings;
 use crate::fields::Fields;
 use crate::scratch::Scratch;
+use crate::settings::Settings;
 use crate::text::{login, split_request};
 use crate::user_key::is_login;
 use crate::value::decimal::{split_digits, value_of};

@@ -6,11 +6,12 @@ mod number;
 use self::cells::Cells;
 use super::Failure;
 use super::choice::choose;
-use super::names::{self, Key, Rank, Role};
+use super::names::{self, Key, Rank};
 use super::record::Record;
-use crate::config::Settings;
 use crate::fields::Fields;
+use crate::role::Role;
 use crate::scratch::Scratch;
+use crate::settings::Settings;
 
 /// A line that names fewer of an event's fields is no header.
 const MIN_KNOWN_COLUMNS: usize = 3;

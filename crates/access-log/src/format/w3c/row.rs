@@ -1,11 +1,11 @@
 //! One row, read by its columns.
 
 use super::Columns;
-use crate::config::Settings;
 use crate::fields::Fields;
 use crate::format::Failure;
 use crate::format::positional::{Role, Values};
 use crate::scratch::Scratch;
+use crate::settings::Settings;
 use crate::text::{find, present, seconds, size, whole};
 use crate::url::client_address;
 use crate::user_key::{cookie_name, is_login, is_named};
