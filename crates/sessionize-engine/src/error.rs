@@ -55,6 +55,17 @@ pub enum Error {
         /// The output.
         out: PathBuf,
     },
+    /// The output was moved or replaced while the job had it open.
+    #[error(
+        "{out} was moved or replaced while it was being written; put an output there, or start again"
+    )]
+    OutputMoved {
+        /// Where the output was.
+        out: PathBuf,
+    },
+    /// A repair that is not forced would lose rows, so it has left them.
+    #[error("{} held sealed rows, which the state no longer has; restore from a backup", Vec::from_iter(.0.iter().map(|path| path.display().to_string())).join(", "))]
+    RepairWouldLose(Vec<PathBuf>),
     /// The directory is no output.
     #[error("{out} holds no finished run")]
     NoOutput {
@@ -93,24 +104,9 @@ pub enum Error {
         /// The newest format that this release reads.
         supported: u32,
     },
-    /// A table's file is damaged, and the state has all of the table's rows.
-    #[error(
-        "{path} {problem}; restore it from a backup, or delete {discard} to have it written anew"
-    )]
-    DamagedTable {
-        /// The file.
-        path: PathBuf,
-        /// What is wrong with it.
-        problem: String,
-        /// What to delete in order to start over.
-        discard: PathBuf,
-    },
-    /// A table's file is damaged, and its sealed rows are nowhere else.
-    #[error(
-        "{path} {problem}; restore it from a backup, and keep the files beside it, which alone have \
-         the table's sealed rows"
-    )]
-    DamagedSealedTable {
+    /// A file of a table, or a cursor, is damaged. [`Job::repair`](crate::Job::repair) mends what it can.
+    #[error("{path} {problem}; restore it from a backup")]
+    DamagedFile {
         /// The file.
         path: PathBuf,
         /// What is wrong with it.
@@ -217,6 +213,18 @@ pub enum Error {
 }
 
 impl Error {
+    /// Whether the state's file is damaged, as opposed to unreadable for now.
+    pub fn is_damaged_state(&self) -> bool {
+        match self {
+            Self::State(StateError::Storage(cause)) => {
+                matches!(cause.downcast_ref(), Some(DiskError::Damaged { .. }))
+            }
+            other => {
+                matches!(other, Self::State(StateError::Decode(_)) | Self::DamagedState { .. })
+            }
+        }
+    }
+
     /// For `map_err`, after a failure to do `verb` to `path`.
     pub(crate) fn io(
         verb: &'static str,
@@ -229,7 +237,10 @@ impl Error {
 
 impl From<SinkError> for Error {
     fn from(error: SinkError) -> Self {
-        Self::Sink(Box::new(error))
+        match error {
+            SinkError::Damaged { path, problem, .. } => Self::DamagedFile { path, problem },
+            other => Self::Sink(Box::new(other)),
+        }
     }
 }
 

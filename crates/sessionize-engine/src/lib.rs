@@ -25,11 +25,12 @@ pub use deliver::{Mirror, Mode, Sent, SentRows, Upstream};
 pub use error::Error;
 pub use fold::{Hint, LineCounts};
 pub use job::{
-    Commit, Job, MirrorLag, Notice, Pace, Pass, Progress, Reaper, SourceStatus, Status, Suspended,
-    TableStatus, Totals, stages,
+    Commit, Damaged, Job, MirrorLag, Notice, Pace, Pass, Progress, Reaper, SourceStatus, Status,
+    Suspended, TableStatus, Totals, stages, verify,
 };
 pub use log_source::Sources;
 pub use output::Output;
 pub use reap::Audit;
 pub use settings::{Overrides, Resources, Rules, Setting, SettingValue, Settings, values};
+pub use table_sink::inherit_access;
 pub use tables::table_names;

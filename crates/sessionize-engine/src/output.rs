@@ -1,8 +1,11 @@
 //! The output directory: the tables, and the job's own files under `.sessionize`.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, DirBuilder, File, Metadata, Permissions, TryLockError};
 use std::io;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+
+use table_sink::inherit_access;
 
 use crate::error::{Error, Result};
 
@@ -17,7 +20,29 @@ pub struct Output {
 
 /// The right to change an output. The system takes it back when the process ends, however it ends.
 pub(crate) struct WriterLock {
-    _file: File,
+    file: File,
+    path: PathBuf,
+}
+
+impl WriterLock {
+    /// Whether the lock is still that of the output at its path, which may have been moved or replaced.
+    pub(crate) fn is_current(&self) -> bool {
+        self.file.metadata().is_ok_and(|held| FileId::at(&self.path) == Some(FileId::of(&held)))
+    }
+}
+
+/// Tells a file from one that took its place.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct FileId(u64, u64);
+
+impl FileId {
+    fn of(metadata: &Metadata) -> Self {
+        Self(metadata.dev(), metadata.ino())
+    }
+
+    pub(crate) fn at(path: &Path) -> Option<Self> {
+        fs::metadata(path).ok().map(|found| Self::of(&found))
+    }
 }
 
 impl Output {
@@ -96,14 +121,33 @@ impl Output {
     /// Creates the directory if need be, and becomes its one writer.
     pub(crate) fn lock(&self) -> Result<WriterLock> {
         let unwritable = |cause| Error::Unwritable { out: self.root.clone(), cause };
-        create_dir_durably(&self.own_dir).map_err(unwritable)?;
         let path = self.own_dir.join("lock");
-        let file = File::options().append(true).create(true).open(path).map_err(unwritable)?;
+        let open = || {
+            create_dir_durably(&self.root)?;
+            create_closed_dir(&self.own_dir)?;
+            let is_new = !path.exists();
+            let file = File::options().append(true).create(true).open(&path)?;
+            if is_new {
+                inherit_access(&file, &self.state_file())?;
+            }
+            Ok(file)
+        };
+        let file = open().map_err(unwritable)?;
         match file.try_lock() {
-            Ok(()) => Ok(WriterLock { _file: file }),
+            Ok(()) => Ok(WriterLock { file, path }),
             Err(TryLockError::WouldBlock) => Err(Error::Locked { out: self.root.clone() }),
             Err(TryLockError::Error(cause)) => Err(unwritable(cause)),
         }
+    }
+
+    /// Closes the job's own files, and these tables, to other users.
+    pub(crate) fn close(&self, tables: impl Iterator<Item = &'static str>) -> Result<()> {
+        for dir in tables.map(|table| self.root.join(table)).chain([self.own_dir.clone()]) {
+            let Ok(found) = fs::metadata(&dir) else { continue };
+            let closed = fs::set_permissions(&dir, Permissions::from_mode(found.mode() & !0o077));
+            closed.map_err(Error::io("close to other users", &dir, "run as its owner"))?;
+        }
+        Ok(())
     }
 
     /// Makes a copy that is an output of its own, and returns where it is. Parquet files never
@@ -116,7 +160,8 @@ impl Output {
         let now = jiff::Timestamp::now().strftime("%Y%m%dT%H%M%SZ");
         let path = self.old_outputs_dir().join(format!("{now}-{:04x}", rand::random::<u16>()));
         let make = || -> io::Result<()> {
-            create_dir_durably(&copy.own_dir)?;
+            create_closed_dir(&copy.root)?;
+            create_closed_dir(&copy.own_dir)?;
             for table in tables {
                 copy_dir(&self.root.join(table), &copy.root.join(table), true)?;
             }
@@ -125,7 +170,7 @@ impl Output {
                 copy_file(&self.state_file(), &copy.state_file())?;
                 sync(&copy.own_dir)?;
             }
-            create_dir_durably(&self.old_outputs_dir())?;
+            create_closed_dir(&self.old_outputs_dir())?;
             fs::rename(copy.root(), &path)?;
             sync(&self.old_outputs_dir())
         };
@@ -149,16 +194,29 @@ fn create_dir_durably(dir: &Path) -> io::Result<()> {
     sync(parent)
 }
 
+/// Creates a directory that only the owner of its parent may use, unless it is there.
+fn create_closed_dir(dir: &Path) -> io::Result<()> {
+    match DirBuilder::new().mode(0o700).create(dir) {
+        Err(_) if dir.is_dir() => return Ok(()),
+        created => created?,
+    }
+    // Nothing is at this path, so the directory gets the owner of its parent.
+    inherit_access(&File::open(dir)?, &dir.with_extension("absent"))?;
+    sync(&dir.join(".."))
+}
+
 fn copy_file(from: &Path, to: &Path) -> io::Result<()> {
     fs::copy(from, to)?;
-    sync(to)
+    let copy = File::open(to)?;
+    inherit_access(&copy, from)?;
+    copy.sync_all()
 }
 
 fn copy_dir(from: &Path, to: &Path, may_link: bool) -> io::Result<()> {
     if !from.is_dir() {
         return Ok(());
     }
-    create_dir_durably(to)?;
+    create_closed_dir(to)?;
     for entry in fs::read_dir(from)? {
         let (from, to) = entry.map(|entry| (entry.path(), to.join(entry.file_name())))?;
         if from.is_dir() {
@@ -167,5 +225,6 @@ fn copy_dir(from: &Path, to: &Path, may_link: bool) -> io::Result<()> {
             copy_file(&from, &to)?;
         }
     }
+    inherit_access(&File::open(to)?, from)?;
     sync(to)
 }

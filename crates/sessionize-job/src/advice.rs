@@ -35,6 +35,8 @@ fn engine_error(error: &Error) -> String {
         Error::TablesWithoutState { .. } => {
             format!("{error}; choose another --out, or replace them with --rebuild --force")
         }
+        Error::DamagedFile { .. } => format!("{error}, or run sessionize verify --repair"),
+        Error::RepairWouldLose(_) => format!("{error}, or add --force to drop those rows"),
         Error::DamagedState { .. } | Error::SealedRowsMissing { .. } => {
             format!("{error}, or start afresh with --rebuild")
         }
@@ -115,6 +117,10 @@ pub(crate) fn sort_out(notices: Vec<Notice>) -> Vec<String> {
             "{} from before the watermark, {watermark}, went to rejects as too late; only \
              --rebuild counts them, as no --lateness moves the watermark back",
             counted(lines, "line")
+        )),
+        Notice::RowsLost { table, rows } => Some(format!(
+            "{table} has lost {}; a mirror still has them",
+            counted(rows, "sealed row")
         )),
         Notice::AuditNotSaved(error) => Some(error.to_string()),
         other => Some(format!("{other:?}")),

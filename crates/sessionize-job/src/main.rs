@@ -32,6 +32,7 @@ fn main() -> ExitCode {
         Command::Report(args) => commands::report(&args),
         Command::Status(args) => commands::status(&args),
         Command::Reap(args) => commands::reap(&args),
+        Command::Verify(args) => commands::verify(&args),
         Command::Reload(args) => commands::reload(&args),
         Command::Inspect(args) => commands::inspect(&args),
         Command::Spark(args) => commands::spark(&args),

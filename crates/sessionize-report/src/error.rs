@@ -33,7 +33,13 @@ pub enum Error {
         /// What the system said.
         source: io::Error,
     },
-    /// A file is damaged, or has other columns than its table.
+    /// A file does not have its checksum.
+    #[error("{} is damaged", path.display())]
+    Damaged {
+        /// The file.
+        path: PathBuf,
+    },
+    /// A file is no Parquet file, or has other columns than its table.
     #[error("cannot read {} as a table of sessionize", path.display())]
     BadFile {
         /// The file.

@@ -61,7 +61,7 @@ impl Cursor {
         let path = Self::path(dir, &destination, &table);
         // One fixed name, so that crashes cannot pile up drafts.
         let draft = path.with_extension("draft");
-        let file = disk::write_record(&draft, &Record { destination, table, number, id })?;
+        let file = disk::write_record(&draft, &path, &Record { destination, table, number, id })?;
         file.sync_data().or_cannot("sync", &draft)?;
         fs::rename(&draft, &path).or_cannot("replace", &path)?;
         disk::sync_dir(dir)

@@ -22,7 +22,7 @@ pub struct Delivery {
 impl Delivery {
     /// Keeps cursors in `cursor_dir`, which is created if missing and may be moved or copied.
     pub fn open(cursor_dir: &Path) -> Result<Self> {
-        disk::create_dir(cursor_dir)?;
+        disk::create_inner_dir(cursor_dir)?;
         Ok(Self { dir: cursor_dir.to_owned(), under_way: Claims::default() })
     }
 
@@ -30,6 +30,19 @@ impl Delivery {
     pub fn cursor(&self, destination: &str, table: &str) -> Result<Snapshot> {
         let cursor = Cursor::read(&Cursor::path(&self.dir, destination, table))?;
         Ok(cursor.map_or(Snapshot::ORIGIN, |cursor| cursor.snapshot))
+    }
+
+    /// Gives a table that has no cursor one at the origin, so that [`cursors`](Self::cursors) lists a
+    /// destination that has yet to acknowledge anything.
+    pub fn expect(&self, destination: &str, table: &str) -> Result<()> {
+        let path = Cursor::path(&self.dir, destination, table);
+        // A delivery that is under way will write the cursor itself.
+        let Some(_claim) = self.under_way.claim(&path) else { return Ok(()) };
+        if Cursor::read(&path)?.is_some() {
+            return Ok(());
+        }
+        let (destination, table) = (destination.to_owned(), table.to_owned());
+        Cursor { destination, table, snapshot: Snapshot::ORIGIN }.write(&self.dir)
     }
 
     /// Every cursor, by destination and then table.

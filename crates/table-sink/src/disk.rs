@@ -11,6 +11,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use twox_hash::XxHash3_64;
 
+use crate::access::{give_owner, inherit_access};
 use crate::error::{IoContext, Result, SinkError};
 
 const MAGIC: &str = "table-sink";
@@ -52,15 +53,26 @@ pub(crate) fn create_dir(dir: &Path) -> Result<()> {
     sync_dir(parent.unwrap_or(Path::new(".")))
 }
 
+/// Like [`create_dir`], for a directory that belongs to the owner of its parent.
+pub(crate) fn create_inner_dir(dir: &Path) -> Result<()> {
+    if dir.is_dir() {
+        return Ok(());
+    }
+    create_dir(dir)?;
+    let own = || give_owner(&File::open(dir)?, &fs::metadata(dir.join(".."))?);
+    own().or_cannot("create", dir)
+}
+
 fn checksum(body: &str) -> String {
     format!("{:016x}", XxHash3_64::oneshot(body.as_bytes()))
 }
 
-/// Writes a record, which the caller has yet to sync.
-pub(crate) fn write_record(path: &Path, record: &impl Serialize) -> Result<File> {
+/// Writes a record that will take the place of `replaced`, and that the caller has yet to sync.
+pub(crate) fn write_record(path: &Path, replaced: &Path, record: &impl Serialize) -> Result<File> {
     let write = || {
         let body = serde_json::to_string(record)? + "\n";
         let mut file = File::create(path)?;
+        inherit_access(&file, replaced)?;
         file.write_all(format!("{MAGIC} {VERSION} {}\n{body}", checksum(&body)).as_bytes())?;
         Ok(file)
     };

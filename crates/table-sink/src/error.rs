@@ -170,6 +170,13 @@ pub enum SinkError {
 }
 
 impl SinkError {
+    /// For a file in a table's directory.
+    #[cfg(feature = "parquet")]
+    pub(crate) fn damaged_part(path: &Path, problem: impl Into<String>) -> Self {
+        let discard = path.parent().unwrap_or(path).to_owned();
+        Self::Damaged { path: path.to_owned(), problem: problem.into(), discard }
+    }
+
     /// Wraps an error raised by an implementation of [`Rows`](crate::Rows).
     pub fn source_failed(cause: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
         Self::Source(cause.into())
@@ -218,6 +225,8 @@ fn next_step(cause: &io::Error) -> &'static str {
         StorageFull | QuotaExceeded => "free some space and try again",
         PermissionDenied | ReadOnlyFilesystem => "check its permissions and try again",
         CrossesDevices => "keep the tables and their staging directory on one file system",
+        // The standard library gives EMFILE no kind.
+        _ if cause.to_string().contains("Too many open files") => "raise ulimit -n and try again",
         _ => "check the path and its disk, and try again",
     }
 }

@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod access;
 #[cfg(any(feature = "doris", feature = "postgres"))]
 mod added_columns;
 mod cursor;
@@ -26,9 +27,10 @@ mod window;
 #[cfg(feature = "doris")]
 pub use self::doris::DorisSink;
 #[cfg(feature = "parquet")]
-pub use self::parquet::{Leftover, LeftoverKind, ParquetSink, StoredRows};
+pub use self::parquet::{Damage, Leftover, LeftoverKind, ParquetSink, StoredRows, check_part};
 #[cfg(feature = "postgres")]
 pub use self::postgres::PostgresSink;
+pub use access::inherit_access;
 pub use cursor::Cursor;
 pub use delivery::Delivery;
 pub use error::SinkError;

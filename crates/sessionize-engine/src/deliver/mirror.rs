@@ -83,6 +83,7 @@ impl Mirror {
     }
 
     async fn send(&self, upstream: &Upstream, mode: Mode) -> Result<Sent> {
+        upstream.publisher.delivery().expect(self.name(), TABLES[0].name())?;
         // All tables are checked before any is loaded.
         let mut holdings = Vec::new();
         for table in TABLES {

@@ -1,7 +1,7 @@
 //! Brings tables that lag behind the state up to date, as after a crash. There is no outbox:
 //! records carry the revision that last changed them, and the window is derived from that.
 
-use table_sink::{Held, SinkError, Snapshot};
+use table_sink::{Held, Snapshot};
 
 use super::open::Job;
 use crate::deliver::{Durability, Mode, window};
@@ -10,8 +10,15 @@ use crate::tables::{self, TABLES, Table};
 
 impl Job {
     pub(super) fn catch_up(&self) -> Result<()> {
-        let caught_up = TABLES.into_iter().try_for_each(|table| self.publish_if_behind(table));
-        caught_up.map_err(|error| self.with_way_out_of_damage(error))
+        TABLES.into_iter().try_for_each(|table| self.publish_if_behind(table))
+    }
+
+    /// Writes a table again that has gone missing since the last pass, and fails if the output was
+    /// moved or replaced. A program that waits between passes calls it now and then.
+    pub fn check(&self) -> Result<()> {
+        self.state.check_in_place()?;
+        let _no_mirror_looks = self.writer.publisher.exclusively();
+        self.catch_up()
     }
 
     /// Whether every table has the last commit, as it does unless a pass has failed.
@@ -24,22 +31,7 @@ impl Job {
         Ok(true)
     }
 
-    /// Only the state knows whether a damaged table can be written again.
-    pub(super) fn with_way_out_of_damage(&self, error: Error) -> Error {
-        let Error::Sink(error) = error else { return error };
-        let SinkError::Damaged { path, problem, discard, .. } = *error else {
-            return Error::Sink(error);
-        };
-        let is_only_copy =
-            |name| discard.ends_with(name) && self.state.head.table(name).has_freed_since(0);
-        if tables::table_names().any(is_only_copy) {
-            Error::DamagedSealedTable { path, problem }
-        } else {
-            Error::DamagedTable { path, problem, discard }
-        }
-    }
-
-    fn publish_if_behind(&self, table: &'static dyn Table) -> Result<()> {
+    pub(super) fn publish_if_behind(&self, table: &'static dyn Table) -> Result<()> {
         let (head, publisher) = (&self.state.head, &self.writer.publisher);
         let (from, held) = self.starting_point(table)?;
         if from == head.snapshot() && publisher.cursor(table)? == from {

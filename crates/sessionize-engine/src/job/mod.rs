@@ -10,6 +10,7 @@ mod rebuild;
 pub mod stages;
 mod status;
 mod upgrade;
+mod verify;
 
 pub use self::commit::{Commit, Totals};
 pub use self::notice::{Notice, Progress};
@@ -17,3 +18,4 @@ pub use self::open::{Job, Suspended};
 pub use self::pass::Pass;
 pub use self::reaper::{Pace, Reaper};
 pub use self::status::{MirrorLag, SourceStatus, Status, TableStatus};
+pub use self::verify::{Damaged, verify};

@@ -35,6 +35,13 @@ pub enum Notice {
         /// What they are older than.
         watermark: jiff::Timestamp,
     },
+    /// A forced repair has dropped sealed rows. Mirrors still have them.
+    RowsLost {
+        /// The table.
+        table: &'static str,
+        /// How many.
+        rows: u64,
+    },
     /// The reaper's records could not be saved.
     AuditNotSaved(Error),
 }

@@ -1,9 +1,6 @@
 //! Becomes an output's one writer, and stays it through failures.
 
-use std::fs;
 use std::num::NonZeroUsize;
-use std::os::unix::fs::MetadataExt;
-use std::path::Path;
 use std::sync::Arc;
 
 use table_sink::Held;
@@ -12,7 +9,7 @@ use super::commit::Commit;
 use super::notice::{Notice, Progress};
 use crate::deliver::{Publisher, Upstream};
 use crate::error::{Error, Result};
-use crate::output::{Output, WriterLock};
+use crate::output::{FileId, Output, WriterLock};
 use crate::reap::{self, Audit};
 use crate::settings::{Overrides, Resources, Rules, Settings};
 use crate::state::{SOURCE_SPACES, State};
@@ -61,11 +58,10 @@ impl Writer {
     pub(super) fn source_options(&self, rules: &Rules) -> log_source::Options {
         let mut options = log_source::Options::new(SOURCE_SPACES, self.output.temp_dir());
         let root = self.output.root().to_owned();
-        let identity = |dir: &Path| fs::metadata(dir).ok().map(|found| (found.dev(), found.ino()));
         // Another output's rejects and state hold lines of logs, and must not pass for one.
         options.skip_dir = Arc::new(move |dir| {
             Output::is_part_of_any(dir, table_names())
-                || identity(dir).is_some_and(|dir| Some(dir) == identity(&root))
+                || FileId::at(dir).is_some_and(|dir| Some(dir) == FileId::at(&root))
         });
         options.threads = NonZeroUsize::new(self.resources.threads).unwrap_or(NonZeroUsize::MIN);
         options.thread_bytes = self.resources.fragment_bytes;
@@ -165,6 +161,13 @@ impl Suspended {
 
     fn open_state(&mut self) -> Result<State> {
         let Writer { output, publisher, lock, opening_audits, .. } = &mut self.writer;
+        if !lock.is_current() {
+            // Without a state there, all that the sources still hold would be counted afresh.
+            if !output.has_state() {
+                return Err(Error::OutputMoved { out: output.root().to_owned() });
+            }
+            *lock = output.lock()?;
+        }
         *opening_audits = reap::make_room(output, publisher, lock)?;
         if output.has_state() {
             State::open(output)

@@ -37,6 +37,7 @@ impl Job {
     /// Counts what is new in the sources, commits, and publishes. After an error, drop the job or
     /// [suspend](Self::suspend) it.
     pub fn pass(&mut self, sources: &Sources) -> Result<Pass> {
+        self.state.check_in_place()?;
         let (partials, positions, folded, sources) = self.read(sources)?;
         self.note_late_lines(&folded.counts);
         let hints = folded.sample.hints(&folded.counts, &self.settings);
@@ -53,8 +54,7 @@ impl Job {
         if is_first || self.settings != head.settings || pass.counts.changes_tables() {
             self.writer.progress.start("writing");
             let started = Instant::now();
-            let written = self.write(partials, &positions, &folded, !pass.sources.has_waiting);
-            written.map_err(|error| self.with_way_out_of_damage(error))?;
+            self.write(partials, &positions, &folded, !pass.sources.has_waiting)?;
             pass.commit_time = Some(started.elapsed());
         } else {
             self.state.commit_positions()?;

@@ -68,6 +68,7 @@ impl Reaper {
     /// A deletion that fails is in its record. The first tick also answers for what went when the
     /// job was opened.
     pub fn tick(&mut self, job: &mut Job) -> Result<Vec<Audit>> {
+        job.state.check_in_place()?;
         let mut audits = self.files.tick(Place {
             output: &job.writer.output,
             publisher: &job.writer.publisher,
@@ -166,7 +167,7 @@ impl Keys for Batches<'_> {
     /// It runs after an empty cycle too, since a crash may have come just after the last batch.
     fn settle(&mut self) -> Result<()> {
         if self.job.state.head.watermark().is_some() && self.job.is_published()? {
-            self.job.state.shrink_if_sparse(&self.job.writer.output)?;
+            self.job.state.shrink_if_sparse()?;
         }
         Ok(())
     }

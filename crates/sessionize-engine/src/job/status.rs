@@ -21,7 +21,7 @@ pub struct Status {
     pub commit: Commit,
     /// Each table.
     pub tables: Vec<TableStatus>,
-    /// The mirrors that ever acknowledged a table.
+    /// The mirrors that were ever given to a run.
     pub mirrors: Vec<MirrorLag>,
     /// The reaper's last cycle of each bucket.
     pub audits: Vec<Audit>,
@@ -49,6 +49,8 @@ pub struct MirrorLag {
     pub destination: String,
     /// How many commits the table that lags most lacks. Nothing if it holds another history.
     pub commits_behind: Option<u64>,
+    /// Whether it has never acknowledged a table.
+    pub is_empty: bool,
 }
 
 /// One source of a [`Status`].
@@ -106,7 +108,12 @@ fn mirror_lags(state: &State, mut cursors: Vec<Cursor>) -> Result<Vec<MirrorLag>
             oldest = oldest.min(cursor.snapshot.number);
         }
         let destination = cursors[0].destination.clone();
-        lags.push(MirrorLag { destination, commits_behind: is_ours.then(|| revision - oldest) });
+        let is_empty = cursors.iter().all(|cursor| cursor.snapshot.number == 0);
+        lags.push(MirrorLag {
+            destination,
+            is_empty,
+            commits_behind: is_ours.then(|| revision - oldest),
+        });
     }
     Ok(lags)
 }

@@ -1,38 +1,53 @@
 //! Takes an output of an earlier release to today's format and columns, with no logs at hand.
 //!
 //! The upgrade is one commit, so a crash leaves either the old state or the new one. The tables then
-//! lag by that commit, and catching up rewrites them with their new columns.
+//! lag by that commit, and catching up rewrites them with their new columns and checksums.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 
 use sessionize_core::state::Space;
 
 use super::notice::Notice;
 use super::open::Job;
 use crate::error::Result;
-use crate::state::{FORMAT, Head};
+use crate::state::{FORMAT, Head, SOURCE_SPACES};
 use crate::tables::{self, TABLES, Table, table_names};
 
 /// Format 1 kept the deadlines of users and of days in one index.
 const SHARED_DEADLINES: Space = Space(9);
 
+fn lacks_columns(head: &Head, table: &dyn Table) -> bool {
+    head.table(table.name()).columns < table.schema().columns().count()
+}
+
 impl Job {
-    pub(super) fn upgrade_if_old(&mut self) -> Result<()> {
+    pub(super) fn is_old(&self) -> bool {
         let head = &self.state.head;
-        let lacks_columns = |table: &&dyn Table| {
-            head.table(table.name()).columns < table.schema().columns().count()
-        };
-        if head.revision == 0 || head.format == FORMAT && !TABLES.iter().any(lacks_columns) {
+        head.revision > 0
+            && (head.format < FORMAT || TABLES.iter().any(|table| lacks_columns(head, *table)))
+    }
+
+    pub(super) fn upgrade_if_old(&mut self) -> Result<()> {
+        if !self.is_old() {
             return Ok(());
         }
         // An output that could not catch up afterwards stays one that its own release can open.
-        for table in TABLES {
-            self.starting_point(table).map_err(|error| self.with_way_out_of_damage(error))?;
-        }
+        TABLES.into_iter().try_for_each(|table| self.starting_point(table).map(drop))?;
+        self.upgrade()
+    }
+
+    pub(super) fn upgrade(&mut self) -> Result<()> {
+        let head = &self.state.head;
         self.writer.progress.start("upgrading");
+        if head.format == 1 {
+            self.close_to_others()?;
+        }
         let old_output = self.writer.output.keep_old_copy(table_names())?;
 
         let mut next = self.state.next(&head.settings);
         (next.format, next.upgraded_at) = (FORMAT, Some(next.committed_at));
-        for table in TABLES.into_iter().filter(lacks_columns) {
+        for table in TABLES.into_iter().filter(|table| lacks_columns(head, *table)) {
             next.republish(table.name());
             next.table_mut(table.name()).columns = table.schema().columns().count();
         }
@@ -45,6 +60,17 @@ impl Job {
         self.state.commit(next)?;
         self.writer.notices.push(Notice::Upgraded(old_output));
         Ok(())
+    }
+
+    /// Format 1 left everything open. Its tables stay so only if anyone can read the logs anyway.
+    fn close_to_others(&self) -> Result<()> {
+        let lacks =
+            |path: &Path, bit: u32| path.metadata().is_ok_and(|found| found.mode() & bit == 0);
+        let is_closed =
+            |log: &Path| lacks(log, 0o004) || log.ancestors().skip(1).any(|dir| lacks(dir, 0o001));
+        let sources = log_source::known_sources(&self.state.store, SOURCE_SPACES)?;
+        let has_closed_source = sources.values().any(|source| is_closed(source.last_path()));
+        self.writer.output.close(table_names().filter(|_| has_closed_source))
     }
 
     /// Stages the step from format 1 to format 2.

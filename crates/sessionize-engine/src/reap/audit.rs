@@ -102,6 +102,9 @@ impl AuditFile {
         let json = serde_json::to_vec(&self.audits)?;
         let mut file =
             File::options().write(true).create(true).truncate(false).open(output.audit_file())?;
+        if file.metadata()?.len() == 0 {
+            table_sink::inherit_access(&file, &output.state_file())?;
+        }
         file.write_all(&json)?;
         file.set_len(json.len() as u64)
     }

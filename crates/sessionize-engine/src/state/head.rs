@@ -103,6 +103,12 @@ impl Head {
         (table.republished_at, table.sealed_before_republishing) = (revision, watermark);
     }
 
+    /// Like [`republish`](Self::republish), for the sealed rows that the state still has too.
+    pub(crate) fn republish_all(&mut self, name: &str) {
+        self.republish(name);
+        self.table_mut(name).sealed_before_republishing = None;
+    }
+
     /// From the first hit to the last.
     pub(crate) fn span(&self) -> Option<Span> {
         let (first, last) = self.span?;

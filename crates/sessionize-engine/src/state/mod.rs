@@ -6,8 +6,8 @@ mod head;
 mod store;
 mod watermark;
 
+use std::fs::File;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
 
 use log_source::Spaces;
 use serde::Deserialize;
@@ -20,7 +20,7 @@ pub(crate) use self::head::{FORMAT, Head};
 pub(crate) use self::store::Store;
 pub(crate) use self::watermark::Newest;
 use crate::error::{Error, Result};
-use crate::output::Output;
+use crate::output::{FileId, Output};
 use crate::settings::Settings;
 
 const HEAD: Space = Space(0);
@@ -36,30 +36,45 @@ pub(crate) struct State {
     pub store: Store,
     pub head: Head,
     epoch: u128,
-    /// Where a new state goes on its first commit, which is how it comes to exist in one step.
-    uninstalled: Option<PathBuf>,
+    output: Output,
+    /// A new state is written aside until its first commit, so that it comes to exist in one step.
+    is_installed: bool,
+    /// The file that is open.
+    file: Option<FileId>,
+}
+
+/// An empty store beside the output's state, with the owner and mode of that.
+fn create_aside(output: &Output) -> Result<DiskStore> {
+    let path = output.new_state_file();
+    let store = DiskStore::create(&path)?;
+    let inherited =
+        File::open(&path).and_then(|new| table_sink::inherit_access(&new, &output.state_file()));
+    inherited.map_err(Error::io("create", &path, "check the output")).map(|()| store)
 }
 
 impl State {
     pub(crate) fn create(output: &Output, settings: Settings) -> Result<Self> {
         Ok(Self {
-            store: Store(Some(DiskStore::create(output.new_state_file())?)),
+            store: Store(Some(create_aside(output)?)),
             head: Head::new(settings),
             epoch: rand::random(),
-            uninstalled: Some(output.state_file()),
+            output: output.clone(),
+            is_installed: false,
+            file: FileId::at(&output.new_state_file()),
         })
     }
 
     /// The state may be of an earlier format, and must then be upgraded before any other commit.
     pub(crate) fn open(output: &Output) -> Result<Self> {
-        Self::read(DiskStore::open(output.state_file())?, &output.state_file())
+        Self::read(DiskStore::open(output.state_file())?, output)
     }
 
     pub(crate) fn open_read_only(output: &Output) -> Result<Self> {
-        Self::read(DiskStore::open_read_only(output.state_file())?, &output.state_file())
+        Self::read(DiskStore::open_read_only(output.state_file())?, output)
     }
 
-    fn read(store: DiskStore, path: &Path) -> Result<Self> {
+    fn read(store: DiskStore, output: &Output) -> Result<Self> {
+        let path = &output.state_file();
         #[derive(Deserialize)]
         struct Versioned {
             format: u32,
@@ -75,7 +90,32 @@ impl State {
             }
         };
         let head = head.map_err(|_| damaged())?;
-        Ok(Self { store: Store(Some(store)), head, epoch: rand::random(), uninstalled: None })
+        let (store, file) = (Store(Some(store)), FileId::at(path));
+        Ok(Self {
+            store,
+            head,
+            epoch: rand::random(),
+            output: output.clone(),
+            is_installed: true,
+            file,
+        })
+    }
+
+    /// Fails if the file that is open is no longer the output's. A commit to it would be lost, and
+    /// the tables would run ahead of the state that is there now.
+    pub(crate) fn check_in_place(&self) -> Result<()> {
+        let path =
+            if self.is_installed { self.output.state_file() } else { self.output.new_state_file() };
+        if FileId::at(&path) == self.file {
+            return Ok(());
+        }
+        Err(Error::OutputMoved { out: self.output.root().to_owned() })
+    }
+
+    /// Reads every record, which checks every page against its checksum.
+    pub(crate) fn verify(&self) -> Result<()> {
+        (0..=u8::MAX)
+            .try_for_each(|space| state::scan_bytes(&self.store, Space(space), |_, _| Ok(())))
     }
 
     /// The head of the next revision.
@@ -89,9 +129,11 @@ impl State {
         if head.epoch != self.head.epoch {
             state::put_all(&self.store, EPOCHS, [(epoch_key(head.revision), &head.epoch)])?;
         }
-        self.store.commit()?;
-        if let Some(path) = self.uninstalled.take() {
+        self.commit_positions()?;
+        if !self.is_installed {
+            let path = self.output.state_file();
             self.disk().rename(path)?;
+            self.is_installed = true;
         }
         self.head = head;
         Ok(())
@@ -99,7 +141,9 @@ impl State {
 
     /// Makes the sources' positions durable, when no table has changed.
     pub(crate) fn commit_positions(&mut self) -> Result<()> {
-        Ok(self.store.commit()?)
+        self.check_in_place()?;
+        self.store.commit()?;
+        self.check_in_place()
     }
 
     /// Whether `snapshot` is in this state's history, as the origin is in every one.
@@ -112,14 +156,14 @@ impl State {
     }
 
     /// Writes the file anew once much of it has been freed, since it never shrinks by itself.
-    pub(crate) fn shrink_if_sparse(&mut self, output: &Output) -> Result<()> {
-        let path = output.state_file();
+    pub(crate) fn shrink_if_sparse(&mut self) -> Result<()> {
+        let path = self.output.state_file();
         let metadata = path.metadata().map_err(Error::io("read", &path, "check the output"))?;
         let size = metadata.blocks() * 512;
         if size < SMALL_FILE_BYTES || self.head.freed_bytes < size / 4 {
             return Ok(());
         }
-        let mut smaller = DiskStore::create(output.new_state_file())?;
+        let mut smaller = create_aside(&self.output)?;
         for space in (0..=u8::MAX).map(Space).filter(|space| *space != HEAD) {
             let mut writer = smaller.writer(space);
             state::scan_bytes(&self.store, space, |key, value| writer.put(key, value))?;
@@ -129,6 +173,7 @@ impl State {
         stage_head(&smaller, &head)?;
         smaller.commit()?;
         self.disk().replace_with(smaller)?;
+        self.file = FileId::at(&path);
         self.head = head;
         Ok(())
     }

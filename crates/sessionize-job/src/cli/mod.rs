@@ -24,7 +24,7 @@ pub(crate) use self::run::RunArgs;
 pub(crate) use self::settings::SettingArgs;
 pub(crate) use self::shared::{MirrorArgs, OutputArgs, ResourceArgs};
 pub(crate) use self::spark::SparkArgs;
-pub(crate) use self::upkeep::{ReapArgs, ReloadArgs};
+pub(crate) use self::upkeep::{ReapArgs, ReloadArgs, VerifyArgs};
 pub(crate) use self::words::parse;
 use self::words::wrong_usage;
 pub(crate) use self::worker::{SpecArgs, WorkerMode};
@@ -77,6 +77,12 @@ pub(crate) enum Command {
     /// Delete superseded files, debris, week-old outputs and expired state now
     #[command(after_help = "Example:\n  sessionize reap --out stats --dry-run")]
     Reap(ReapArgs),
+
+    /// Check every part and the state against their checksums, and name what is damaged
+    #[command(after_help = "Examples:
+  sessionize verify --out stats
+  sessionize verify --out stats --repair")]
+    Verify(VerifyArgs),
 
     /// Replace whatever a mirror's tables hold with this output's rows
     #[command(mut_arg("to", |to| to.required(true)))]

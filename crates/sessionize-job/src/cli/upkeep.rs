@@ -1,4 +1,4 @@
-//! The flags of `reap` and `reload`.
+//! The flags of `reap`, `verify` and `reload`.
 
 use clap::Args;
 
@@ -30,6 +30,27 @@ pub(crate) struct ReloadArgs {
     pub output: OutputArgs,
 
     /// Print no summary; errors remain
+    #[arg(long, short)]
+    pub quiet: bool,
+
+    #[command(flatten)]
+    pub resources: ResourceArgs,
+}
+
+#[derive(Args)]
+pub(crate) struct VerifyArgs {
+    /// Write again what is damaged, from the state
+    #[arg(long)]
+    pub repair: bool,
+
+    /// Repair even if that drops sealed rows, which only the damaged files held
+    #[arg(long, requires = "repair")]
+    pub force: bool,
+
+    #[command(flatten)]
+    pub output: OutputArgs,
+
+    /// Print no progress and no summary; errors remain
     #[arg(long, short)]
     pub quiet: bool,
 

@@ -9,6 +9,7 @@ mod run;
 mod spark;
 mod status;
 mod summary;
+mod verify;
 mod worker;
 
 pub(crate) use self::follow::follow;
@@ -19,4 +20,5 @@ pub(crate) use self::report::report;
 pub(crate) use self::run::run;
 pub(crate) use self::spark::{spark, spark_task};
 pub(crate) use self::status::status;
+pub(crate) use self::verify::verify;
 pub(crate) use self::worker::worker;

@@ -100,8 +100,9 @@ impl fmt::Display for Status {
         if !self.mirrors.is_empty() {
             writeln!(f, "\nMirrors")?;
         }
-        for MirrorLag { destination, commits_behind, .. } in &self.mirrors {
+        for MirrorLag { destination, commits_behind, is_empty, .. } in &self.mirrors {
             let lag = match commits_behind {
+                _ if *is_empty => "has never taken a table".into(),
                 None => "holds another history, until sessionize reload".into(),
                 Some(0) => "up to date".into(),
                 Some(commits) => format!("{} behind", counted(*commits, "commit")),

@@ -18,7 +18,7 @@ const TIME_TO_FINISH: Duration = Duration::from_secs(4);
 
 pub(super) struct Mirrors {
     /// Each holds at most one call, since an update takes all commits so far.
-    bells: Vec<mpsc::SyncSender<()>>,
+    wakers: Vec<mpsc::SyncSender<()>>,
     /// Disconnects when the last thread ends.
     finished: Receiver<()>,
     metrics: Shared,
@@ -31,19 +31,19 @@ impl Mirrors {
         upstream: &Upstream,
         metrics: &Shared,
     ) -> Result<Self> {
-        let ((running, finished), mut bells) = (mpsc::channel(), Vec::new());
+        let ((running, finished), mut wakers) = (mpsc::channel(), Vec::new());
         for (index, mirror) in mirrors.into_iter().enumerate() {
             lock(metrics).mirrors.push(MirrorMetrics::of(mirror.name()));
-            let (bell, calls) = mpsc::sync_channel(1);
+            let (waker, calls) = mpsc::sync_channel(1);
             let (upstream, metrics, _running) =
                 (upstream.clone(), metrics.clone(), running.clone());
             let worker = Worker { mirror, index, upstream, metrics, _running };
             let spawned =
                 thread::Builder::new().name("mirror".into()).spawn(move || worker.run(&calls));
             spawned.context("cannot start a thread for a mirror")?;
-            bells.push(bell);
+            wakers.push(waker);
         }
-        Ok(Self { bells, finished, metrics: metrics.clone(), announced: 0 })
+        Ok(Self { wakers, finished, metrics: metrics.clone(), announced: 0 })
     }
 
     /// Sets the mirrors going if `revision` is a new one.
@@ -55,14 +55,14 @@ impl Mirrors {
             mirror.wanted = revision;
             mirror.oldest_waiting.get_or_insert_with(Instant::now);
         }
-        for bell in &self.bells {
-            let _ = bell.try_send(());
+        for waker in &self.wakers {
+            let _ = waker.try_send(());
         }
     }
 
     /// Gives them a few seconds to catch up.
     pub(super) fn finish(self) {
-        drop(self.bells);
+        drop(self.wakers);
         let _ = self.finished.recv_timeout(TIME_TO_FINISH);
         for mirror in lock(&self.metrics).mirrors.iter().filter(|m| m.held < m.wanted) {
             console::warn(format_args!(

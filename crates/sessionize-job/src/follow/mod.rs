@@ -29,6 +29,9 @@ use crate::outcome::Outcome;
 const RETRY_SHARE: u32 = 100;
 const LONGEST_RETRY: Duration = Duration::from_secs(60);
 
+/// How often the tables are looked at while the sources are quiet.
+const CHECK_EVERY: Duration = Duration::from_secs(10);
+
 /// The job, or what is left of it after a failure.
 type Slot = Result<Job, Box<Suspended>>;
 
@@ -57,6 +60,7 @@ pub(crate) fn follow(
         reaper_outage: Outage::default(),
         unreaped: None,
         last_look: None,
+        checked_at: Instant::now(),
         source_failures: Vec::new(),
         is_quiet: args.quiet,
         metrics,
@@ -77,6 +81,7 @@ struct Follower<'a> {
     /// The bucket whose cycle failed last.
     unreaped: Option<String>,
     last_look: Option<Look>,
+    checked_at: Instant,
     source_failures: Vec<Error>,
     is_quiet: bool,
     metrics: metrics::Shared,
@@ -86,7 +91,7 @@ struct Follower<'a> {
 
 /// The sources before a pass that succeeded.
 struct Look {
-    glance: u64,
+    change_hash: u64,
     /// When to try again though nothing changes, if the pass left something unread.
     retry_at: Option<Instant>,
 }
@@ -157,6 +162,8 @@ impl Follower<'_> {
                 (if is_last { Ok(job) } else { self.reap(job) }, None)
             }
             Err((suspended, error)) => {
+                // The output that is opened next may be a copy that lacks lines.
+                self.last_look = None;
                 self.outage.failed(&error);
                 self.cadence.failed(Instant::now());
                 let mut metrics = lock(&self.metrics);
@@ -169,9 +176,14 @@ impl Follower<'_> {
 
     /// Makes a pass unless it would find nothing, and returns how long its commit took.
     fn pass(&mut self, job: &mut Job) -> Result<Option<Duration>> {
-        let (started, glance) = (Instant::now(), self.watch.change_hash());
-        self.last_look
-            .take_if(|last| last.glance != glance || last.retry_at.is_some_and(|at| at <= started));
+        if self.checked_at.elapsed() >= CHECK_EVERY {
+            self.checked_at = Instant::now();
+            job.check()?;
+        }
+        let (started, change_hash) = (Instant::now(), self.watch.change_hash());
+        self.last_look.take_if(|last| {
+            last.change_hash != change_hash || last.retry_at.is_some_and(|at| at <= started)
+        });
         if self.last_look.is_some() {
             return Ok(None);
         }
@@ -185,7 +197,7 @@ impl Follower<'_> {
         let is_unfinished = pass.pending > 0 || !pass.failures.is_empty() || pass.has_news;
         let looking = started.elapsed().saturating_sub(pass.commit_time.unwrap_or_default());
         let retry_at = is_unfinished.then(|| started + (RETRY_SHARE * looking).min(LONGEST_RETRY));
-        self.last_look = Some(Look { glance, retry_at });
+        self.last_look = Some(Look { change_hash, retry_at });
         self.source_failures = pass.failures;
         Ok(pass.commit_time)
     }
@@ -207,6 +219,7 @@ impl Follower<'_> {
         let Some(error) = outcome.err().or(failure) else { return Ok(job) };
         lock(&self.metrics).reap_failures += 1;
         self.reaper_outage.failed(&error.into());
+        self.last_look = None;
         // Freeing state is a commit, which may have got half way.
         Err(job.suspend())
     }

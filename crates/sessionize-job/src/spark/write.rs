@@ -47,7 +47,9 @@ fn store(task: &Task, written: Written, staging: &str) -> Result<()> {
     for (table, parts) in written.files {
         let (attempt, names) = (rand::random::<u64>(), files.entry(table).or_default());
         for part in parts {
-            let name = format!("spark-{attempt:016x}-{:05}.parquet", names.len());
+            // The part's own name has its checksum.
+            let name =
+                format!("spark-{attempt:016x}-{}", part.file_name().unwrap_or_default().display());
             task.host.store(&part, &format!("{staging}/{name}")).with_context(|| {
                 format!("cannot write to {staging}; every executor must be able to")
             })?;

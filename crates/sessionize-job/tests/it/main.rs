@@ -1,7 +1,9 @@
 //! Runs the real binary on logs written in a scratch directory, and checks what a user would see.
 
+mod access;
 mod any_order;
 mod cli;
+mod damage;
 mod follow;
 mod forms;
 mod full_disk;

@@ -87,7 +87,15 @@ impl Part {
     /// Copies share a position, so one thread at a time may read a part.
     fn open(&self) -> Result<File> {
         let file = self.held.as_deref().map_or_else(|| File::open(&self.path), File::try_clone);
-        file.map_err(|source| Error::Open { path: self.path.clone(), source })
+        let path = self.path.clone();
+        let file = file.map_err(|source| Error::Open { path: path.clone(), source })?;
+        match table_sink::check_part(&path, &file) {
+            Ok(_) => Ok(file),
+            Err(table_sink::SinkError::Io { cause, .. }) => {
+                Err(Error::Open { path, source: cause })
+            }
+            Err(_) => Err(Error::Damaged { path }),
+        }
     }
 }
 

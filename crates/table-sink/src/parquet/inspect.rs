@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use arrow_schema::Schema;
 
-use super::manifest::{Layout, MANIFEST, Manifest, Properties, is_part_name};
+use super::manifest::{Layout, MANIFEST, Manifest, Part, Properties, is_part_path};
 use super::part::PartReader;
 use super::{ParquetSink, staging};
 use crate::error::{IoContext, Result, SinkError};
@@ -22,6 +22,13 @@ pub(super) struct Stored {
     pub(super) manifest: Manifest,
     /// Whether its parts lack some of the added columns.
     pub(super) lacks_columns: bool,
+}
+
+impl Stored {
+    /// Whether the next load must write every part anew.
+    pub(super) fn is_outdated(&self) -> bool {
+        self.lacks_columns || !self.manifest.parts.iter().all(Part::has_checksum)
+    }
 }
 
 /// Checks the table's directory. Returns `None` if there is no table.
@@ -101,7 +108,7 @@ fn part_sizes(dir: &Path, table: &Table) -> Result<BTreeMap<String, u64>> {
     let mut sizes = BTreeMap::new();
     for path in disk::list(dir)? {
         let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
-        if is_part_name(name) {
+        if is_part_path(&path) {
             sizes.insert(name.to_owned(), fs::metadata(&path).or_cannot("read", &path)?.len());
         } else if name != MANIFEST && name != FINDER_FILE {
             // A later release may keep files that this one does not know.

@@ -1,9 +1,11 @@
 //! The record, in a table's directory, of the snapshot it holds and the parts it consists of.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::part::checksum;
 use crate::{Snapshot, Table};
 
 /// A dot-file, which globs and Parquet readers pass over.
@@ -60,6 +62,11 @@ impl Manifest {
 }
 
 impl Part {
+    /// Parts without one also have encodings that some readers get wrong.
+    pub(super) fn has_checksum(&self) -> bool {
+        checksum::split(&self.name).is_some_and(|(_, sum)| sum.is_some())
+    }
+
     /// The number of the snapshot that wrote it. None of its rows has changed since.
     pub(super) fn written_at(&self) -> Option<u64> {
         self.name.split('-').nth(1)?.parse().ok()
@@ -73,13 +80,15 @@ impl Layout {
     }
 }
 
-/// `nonce` is drawn anew for each load, so not even a retry reuses a name.
+/// `nonce` is drawn anew for each load, so not even a retry reuses a name. The part gets its
+/// checksum into the name once it is written.
 pub(super) fn part_name(snapshot: Snapshot, nonce: u64, index: usize) -> String {
     format!("part-{:010}-{nonce:016x}-{index:05}.parquet", snapshot.number)
 }
 
-pub(super) fn is_part_name(name: &str) -> bool {
-    let middle = name.strip_prefix("part-").and_then(|name| name.strip_suffix(".parquet"));
+pub(super) fn is_part_path(path: &Path) -> bool {
+    let name = path.file_name().and_then(|name| name.to_str());
+    let middle = name.and_then(checksum::split).and_then(|(stem, _)| stem.strip_prefix("part-"));
     let words: Vec<&str> = middle.unwrap_or_default().split('-').collect();
     matches!(words[..], [number, nonce, _] if number.len() >= 10 && nonce.len() == 16)
         && words.iter().all(|word| u64::from_str_radix(word, 16).is_ok())

@@ -10,6 +10,7 @@ mod manifest;
 mod part;
 mod staging;
 mod stored_rows;
+mod verify;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -18,8 +19,10 @@ use std::sync::{Arc, Mutex};
 use async_trait::async_trait;
 
 use self::budget::Budget;
+pub use self::part::check_part;
 pub use self::staging::{Leftover, LeftoverKind};
 pub use self::stored_rows::StoredRows;
+pub use self::verify::Damage;
 use crate::error::Result;
 use crate::threads::{Claims, unblocked};
 use crate::{Ack, Held, ReloadToken, Snapshot, Table, TableSink, Token, Window};
@@ -106,6 +109,23 @@ impl ParquetSink {
     /// none if there is no table. Blocks.
     pub fn properties(&self, table_name: &str) -> Result<BTreeMap<String, String>> {
         inspect::properties(self, table_name)
+    }
+
+    /// Reads every part of a table, and returns what is missing or damaged. It changes nothing, and
+    /// works beside a load in another process. `on_read` hears the size of each part. Blocks.
+    pub fn verify(&self, table: &Table, on_read: &dyn Fn(u64)) -> Result<Vec<Damage>> {
+        verify::verify(self, table, on_read)
+    }
+
+    /// Takes parts that [`verify`](Self::verify) found out of a table, which stays at its snapshot.
+    /// Their rows are lost unless a later window upserts them. Blocks.
+    pub fn drop_parts(&self, table: &Table, damage: &[Damage]) -> Result<()> {
+        verify::drop_parts(self, table, damage)
+    }
+
+    /// How many rows the table's files hold. Blocks.
+    pub fn count_rows(&self, table: &Table) -> Result<u64> {
+        verify::count_rows(self, table)
     }
 
     fn dir_of(&self, table: &Table) -> PathBuf {

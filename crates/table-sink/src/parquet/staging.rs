@@ -1,8 +1,9 @@
 //! The staging directory: a table's next version, its publication, and what that leaves behind.
 
-use std::fs::{self, File};
+use std::fs::{self, DirBuilder, File, Permissions};
 use std::hash::{BuildHasher, RandomState};
 use std::io;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{SyncSender, sync_channel};
@@ -10,7 +11,8 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::ParquetSink;
-use super::manifest::{MANIFEST, Manifest, Part, Properties, part_name};
+use super::manifest::{MANIFEST, Manifest, Part, Properties, is_part_path, part_name};
+use crate::access::{give_owner, inherit_access};
 use crate::error::{IoContext, Result, SinkError};
 use crate::threads::{Claim, lock};
 use crate::{Snapshot, Table, disk};
@@ -101,6 +103,15 @@ pub(super) fn link_or_copy(old: &Path, new: &Path) -> Result<Option<File>> {
     Ok(Some(copy))
 }
 
+/// Creates the directory for a version of the table at `live`. A new table is closed to other users.
+pub(super) fn create_version_dir(dir: &Path, live: &Path) -> Result<()> {
+    let create = || {
+        DirBuilder::new().mode(0o700).create(dir)?;
+        inherit_access(&File::open(dir)?, live)
+    };
+    create().or_cannot("create", dir)
+}
+
 fn rename(from: &Path, to: &Path) -> Result<()> {
     fs::rename(from, to).or_cannot("move", from)
 }
@@ -110,7 +121,7 @@ fn random() -> u64 {
 }
 
 /// Encoding waits for the disk once this many files are open and unsynced.
-const MAX_UNSYNCED_FILES: usize = 32;
+const MAX_UNSYNCED_FILES: usize = 4;
 
 /// A table's next version while it is written. Dropped unpublished, it removes itself, which
 /// gives a full disk its space back.
@@ -120,6 +131,8 @@ pub(super) struct Draft<'a> {
     snapshot: Snapshot,
     properties: Properties,
     dir: PathBuf,
+    /// The mode of its files.
+    permissions: Permissions,
     nonce: u64,
     parts_named: AtomicUsize,
     syncer: Option<Syncer>,
@@ -141,7 +154,7 @@ impl<'a> Draft<'a> {
         properties: Properties,
     ) -> Result<Self> {
         disk::create_dir(&sink.root)?;
-        disk::create_dir(&sink.staging)?;
+        disk::create_inner_dir(&sink.staging)?;
         let dir = LeftoverKind::Unfinished.new_path(sink, table);
         let (files, queue) = sync_channel::<(PathBuf, File)>(MAX_UNSYNCED_FILES);
         let sync = move || {
@@ -149,13 +162,19 @@ impl<'a> Draft<'a> {
         };
         let thread = thread::Builder::new().spawn(sync).or_cannot("start a thread for", &dir)?;
         let _claim = sink.in_use.claim(&dir);
-        fs::create_dir(&dir).or_cannot("create", &dir)?;
+        let live = sink.dir_of(table);
+        // The directory alone keeps others out, so that one chmod opens a table whatever the umask.
+        let old_part = disk::list(&live)?.into_iter().find(|path| is_part_path(path));
+        let old_part = old_part.and_then(|path| fs::metadata(path).ok());
+        let permissions = old_part.map_or(Permissions::from_mode(0o644), |old| old.permissions());
+        create_version_dir(&dir, &live)?;
         Ok(Self {
             sink,
             table,
             snapshot,
             properties,
             dir,
+            permissions,
             nonce: random(),
             parts_named: AtomicUsize::new(0),
             syncer: Some(Syncer { files, thread }),
@@ -176,6 +195,12 @@ impl<'a> Draft<'a> {
         part_name(self.snapshot, self.nonce, self.parts_named.fetch_add(1, Ordering::Relaxed))
     }
 
+    /// Gives a new file the owner of the table, and the mode of its parts.
+    pub(super) fn adopt(&self, file: &File) -> io::Result<()> {
+        let _ = file.set_permissions(self.permissions.clone());
+        give_owner(file, &fs::metadata(&self.dir)?)
+    }
+
     pub(super) fn sync_later(&self, path: PathBuf, file: File) {
         if let Some(syncer) = &self.syncer {
             // This fails only after a sync has, which `seal` reports.
@@ -187,6 +212,7 @@ impl<'a> Draft<'a> {
     pub(super) fn keep(&self, part: &Part) -> Result<()> {
         let (old, new) = (self.sink.dir_of(self.table).join(&part.name), self.dir.join(&part.name));
         if let Some(copy) = link_or_copy(&old, &new)? {
+            self.adopt(&copy).or_cannot("create", &new)?;
             self.sync_later(new, copy);
         }
         Ok(())
@@ -196,7 +222,8 @@ impl<'a> Draft<'a> {
     pub(super) fn seal(&mut self, parts: Vec<Part>) -> Result<()> {
         let path = self.dir.join(MANIFEST);
         let manifest = Manifest::new(self.table, self.snapshot, parts, self.properties.clone());
-        let file = disk::write_record(&path, &manifest)?;
+        let file = disk::write_record(&path, &path, &manifest)?;
+        self.adopt(&file).or_cannot("create", &path)?;
         file.sync_data().or_cannot("sync", &path)?;
         let Some(Syncer { files, thread }) = self.syncer.take() else { return Ok(()) };
         drop(files);
@@ -220,9 +247,7 @@ impl<'a> Draft<'a> {
         let swapping = lock(&sink.swapping);
         match disk::if_found(fs::metadata(&live)).or_cannot("read", &live)? {
             None => rename(&self.dir, &live)?,
-            Some(old) => {
-                // The new directory keeps the mode of the old one, where the file system has modes.
-                let _ = fs::set_permissions(&self.dir, old.permissions());
+            Some(_) => {
                 // File systems refuse an exchange with various codes; a real fault recurs below.
                 self.holds_old_version = exchange(&self.dir, &live).is_ok();
                 if !self.holds_old_version {

@@ -7,7 +7,7 @@ use super::manifest::Part;
 use super::part::PartReader;
 use super::staging::{self, LeftoverKind};
 use super::{ParquetSink, inspect};
-use crate::error::{IoContext, Result, SinkError};
+use crate::error::{Result, SinkError};
 use crate::threads::Claim;
 use crate::{Batches, Rows, Snapshot, Table, disk};
 
@@ -40,8 +40,8 @@ impl StoredRows {
         }
         let dir = LeftoverKind::Unfinished.new_path(sink, table);
         let _claim = sink.in_use.claim(&dir);
-        disk::create_dir(&sink.staging)?;
-        fs::create_dir(&dir).or_cannot("create", &dir)?;
+        disk::create_inner_dir(&sink.staging)?;
+        staging::create_version_dir(&dir, &live)?;
         let rows = Self { table: table.clone(), snapshot, dir, parts, _claim };
         for part in &rows.parts {
             staging::link_or_copy(&live.join(&part.name), &rows.dir.join(&part.name))?;

@@ -10,7 +10,7 @@ from py4j.protocol import Py4JJavaError
 
 from .stages import Java, Json
 
-OWN_FILE = re.compile(r"\.?spark-[0-9a-f]{16}-\d{5,}\.parquet(\.crc)?")
+OWN_FILE = re.compile(r"\.?spark-[0-9a-f]{16}-[\w-]+\.parquet(\.crc)?")
 STAGING = ".sessionize-spark"
 RECENT_SECONDS = 60
 # About how much text a compressed byte holds.
@@ -44,6 +44,7 @@ class Storage:
 
     def __init__(self, context: Java) -> None:
         self.path = context._jvm.org.apache.hadoop.fs.Path
+        self.permission = context._jvm.org.apache.hadoop.fs.permission.FsPermission
         self.configuration = context._jsc.hadoopConfiguration()
 
     def resolve(self, name: str) -> tuple[Java, Java]:
@@ -120,6 +121,14 @@ class Output:
         for table in self.tables:
             if not self.system.mkdirs(self.at(f"{self.staging}/new/{table}")):
                 raise Refusal(f"cannot write to {self.name}; choose another --out")
+            self.give_access(table)
+
+    def give_access(self, table: str) -> None:
+        """A new table is closed to other users, and one that is replaced keeps its mode."""
+        mode = self.storage.permission("700")
+        if self.system.exists(self.at(table)):
+            mode = self.system.getFileStatus(self.at(table)).getPermission()
+        self.system.setPermission(self.at(f"{self.staging}/new/{table}"), mode)
 
     def rename(self, old: str, new: str) -> None:
         if not self.system.rename(self.at(old), self.at(new)):

@@ -60,3 +60,29 @@ fn a_mirror_that_is_down_delays_nothing_and_catches_up() {
     database.equals(&scratch, "sessionize-out");
     following.stop().says(&["is behind the local tables"]);
 }
+
+#[test]
+fn an_output_that_is_replaced_by_its_copy_is_opened_again() {
+    let scratch = Scratch::having_read(10);
+    scratch.copy_tree("sessionize-out", "copy");
+    scratch.append(LOG, lines(10..20));
+    let following = scratch.follow(&[LOG]);
+    following.counts(10);
+    scratch.rename("sessionize-out", "moved");
+    following.says("was moved or replaced");
+    assert!(!scratch.out().exists());
+    scratch.rename("copy", "sessionize-out");
+    following.counts(20);
+    scratch.holds(0..20);
+}
+
+#[test]
+fn a_table_that_goes_missing_comes_back_while_the_logs_are_quiet() {
+    let scratch = Scratch::having_read(10);
+    let following = scratch.follow(&[LOG]);
+    scratch.append(LOG, lines(10..20));
+    following.counts(10);
+    scratch.rename("sessionize-out/users", "users");
+    following.until(|| scratch.out().join("users").exists());
+    scratch.holds(0..20);
+}

@@ -107,12 +107,12 @@ impl<'a> Builder<'a> {
         Ok((mem::take(&mut lock(&parts)), mem::take(&mut lock(&shared))))
     }
 
-    /// Brings the stored rows that stay and the last upserts into the draft. Parts that lack columns
+    /// Brings the stored rows that stay and the last upserts into the draft. Outdated parts
     /// are all written anew.
     pub(super) fn write_rest(
         &self,
         stored: &[Part],
-        lacks_columns: bool,
+        is_outdated: bool,
         kept: Vec<Option<BooleanBuffer>>,
         unwritten: Unwritten,
     ) -> Result<Vec<Part>> {
@@ -129,7 +129,7 @@ impl<'a> Builder<'a> {
         let (mut parts, mut to_write) = (Vec::new(), Vec::new());
         for group in groups(pieces) {
             if let [Piece::Whole(part)] = group[..]
-                && !lacks_columns
+                && !is_outdated
             {
                 self.draft.keep(part)?;
                 parts.push(part.clone());

@@ -30,7 +30,7 @@ pub(super) fn apply(sink: &ParquetSink, window: &Window) -> Result<Loaded> {
         };
     };
     match stored.manifest.snapshot() {
-        held if held == to && !stored.lacks_columns => replay(sink, window, &stored),
+        held if held == to && !stored.is_outdated() => replay(sink, window, &stored),
         held if !Held::Snapshot(held).is_within(window) => Err(diverged(Held::Snapshot(held))),
         _ => load(sink, window, Some(&stored)),
     }
@@ -86,7 +86,7 @@ fn load(sink: &ParquetSink, window: &Window, earlier: Option<&Stored>) -> Result
     // A window from the origin is the whole table.
     let earlier = earlier.filter(|_| window.from() != Snapshot::ORIGIN);
     let stored = earlier.map_or(&[][..], |earlier| &earlier.manifest.parts);
-    let lacks_columns = earlier.is_some_and(|earlier| earlier.lacks_columns);
+    let is_outdated = earlier.is_some_and(Stored::is_outdated);
     let exact = window.has_exact_deletes()
         && earlier.is_some_and(|earlier| earlier.manifest.snapshot() == window.from());
 
@@ -107,14 +107,14 @@ fn load(sink: &ParquetSink, window: &Window, earlier: Option<&Stored>) -> Result
     }
     let displaced = search.run(&sink.budget)?;
 
-    if rows_loaded == 0 && displaced.deleted == 0 && !stored.is_empty() && !lacks_columns {
+    if rows_loaded == 0 && displaced.deleted == 0 && !stored.is_empty() && !is_outdated {
         drop(builder);
         draft.seal(stored.to_vec())?;
         window.wait_until_durable()?;
         draft.publish_manifest()?;
         return Ok(Loaded::default());
     }
-    parts.extend(builder.write_rest(stored, lacks_columns, displaced.kept, unwritten)?);
+    parts.extend(builder.write_rest(stored, is_outdated, displaced.kept, unwritten)?);
     if parts.is_empty() {
         let _worker = sink.budget.worker();
         parts = builder.write(&[RecordBatch::new_empty(window.table().schema())])?;

@@ -34,7 +34,7 @@ impl FileWriter {
         first: &RecordBatch,
         idle: &IdleEncoders,
     ) -> Result<Self> {
-        if direct::supports(table) && std::env::var_os("MEASURE_GENERAL").is_none() {
+        if direct::supports(table) {
             let encoder = lock(&idle.0).pop();
             let encoder = encoder.map_or_else(|| Encoder::new(table), Ok)?;
             return Ok(Self::Direct(Box::new(DirectWriter::new(file, encoder)?)));

@@ -1,5 +1,6 @@
 //! The files of a table, written and read back.
 
+pub(super) mod checksum;
 mod direct;
 mod file_writer;
 mod general;
@@ -7,6 +8,7 @@ pub(super) mod measure;
 mod reader;
 mod writer;
 
+pub use self::checksum::check_part;
 pub(super) use self::file_writer::IdleEncoders;
 pub(super) use self::reader::PartReader;
 pub(super) use self::writer::PartWriter;

@@ -1,6 +1,7 @@
 //! Reads a part back, never more than a row group at a time.
 
 use std::fs::File;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use arrow_array::RecordBatch;
@@ -12,7 +13,7 @@ use parquet::arrow::arrow_reader::{
 };
 use parquet::basic::Encoding;
 
-use super::direct;
+use super::{check_part, direct};
 use crate::error::{IoContext, Result, SinkError};
 use crate::parquet::manifest::Part;
 use crate::{Batches, Table, dictionaries, keys};
@@ -93,6 +94,7 @@ impl PartReader {
     }
 
     fn project(&self, table: &Table, columns: &[usize]) -> Result<Batches<'static>> {
+        check_part(&self.path, &self.file)?;
         let wanted = table.earlier_schema(self.schema().fields().len());
         if let Some(why) = crate::table::difference(&self.schema(), &wanted) {
             return Err(damaged(&self.path, why));
@@ -138,10 +140,15 @@ fn numbered(
     })
 }
 
+/// A failure of the system is no damage. The Arrow reader passes one on only as text.
 fn damaged(path: &Path, cause: impl std::fmt::Display) -> SinkError {
-    SinkError::Damaged {
-        path: path.to_owned(),
-        problem: format!("cannot be read ({cause})"),
-        discard: path.parent().unwrap_or(path).to_owned(),
+    let cause = cause.to_string();
+    if cause.contains("(os error ") {
+        return SinkError::Io {
+            action: "read",
+            path: path.to_owned(),
+            cause: io::Error::other(cause),
+        };
     }
+    SinkError::damaged_part(path, format!("cannot be read ({cause})"))
 }

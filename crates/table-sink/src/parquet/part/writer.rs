@@ -1,12 +1,13 @@
 //! Encodes batches into new parts, within limits on row groups and on files.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
 use arrow_array::RecordBatch;
 use parquet::errors::ParquetError;
 
+use super::checksum;
 use super::file_writer::{FileWriter, IdleEncoders};
 use super::measure::{decoded_bytes, widen};
 use crate::Table;
@@ -85,6 +86,7 @@ impl<'a> PartWriter<'a> {
         let name = self.draft.next_part_name();
         let path = self.draft.dir().join(&name);
         let file = File::create_new(&path).or_cannot("create", &path)?;
+        self.draft.adopt(&file).or_cannot("create", &path)?;
         let writer = FileWriter::new(file, self.table, first, self.idle)
             .map_err(|cause| failed(&path, cause))?;
         Ok(OpenPart { path, writer, part: Part { name, ..Part::default() }, bytes_in_group: 0 })
@@ -96,7 +98,10 @@ impl<'a> PartWriter<'a> {
             .finish(self.draft.properties(), self.idle)
             .map_err(|cause| failed(&path, cause))?;
         part.file_bytes = file.metadata().or_cannot("read", &path)?.len();
-        self.draft.sync_later(path, file);
+        part.name = checksum::named(&part.name, &file).or_cannot("read", &path)?;
+        let named = path.with_file_name(&part.name);
+        fs::rename(&path, &named).or_cannot("rename", &path)?;
+        self.draft.sync_later(named, file);
         self.closed.push(part);
         Ok(())
     }
