@@ -14,6 +14,16 @@ pub(super) const POSTGRESQL: Program = Program {
     brew: "postgresql",
 };
 
+pub(super) const PGBOUNCER: Program = Program {
+    name: "PgBouncer",
+    probe: "command -v pgbouncer || test -x /usr/sbin/pgbouncer",
+    apt: "pgbouncer",
+    brew: "pgbouncer",
+};
+
+pub(super) const OPENSSL: Program =
+    Program { name: "OpenSSL", probe: "command -v openssl", apt: "openssl", brew: "openssl" };
+
 /// They are marked `#[ignore]`, and have `postgres` in their paths.
 pub(super) fn run(workspace: &Workspace) -> Result<()> {
     let targets = format!("{EVERYTHING} --test sinks --test it --no-fail-fast");

@@ -21,7 +21,11 @@ pub(super) const SUITES: &[Suite] = &[
         needs: &[logrotate::NGINX, logrotate::LOGROTATE],
         run: logrotate::run,
     },
-    Suite { name: "postgres", needs: &[postgres::POSTGRESQL], run: postgres::run },
+    Suite {
+        name: "postgres",
+        needs: &[postgres::POSTGRESQL, postgres::PGBOUNCER, postgres::OPENSSL],
+        run: postgres::run,
+    },
     Suite { name: "doctests", needs: &[], run: doctests },
     Suite { name: "ytsaurus", needs: &[PYTHON], run: clusters::ytsaurus },
     Suite { name: "readers", needs: &[PYTHON], run: output::readers },

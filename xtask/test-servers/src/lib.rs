@@ -5,4 +5,4 @@
 pub mod doris;
 mod postgres;
 
-pub use postgres::{Postgres, PostgresOptions, psql, sql};
+pub use postgres::{Pooler, Postgres, PostgresOptions, psql, sql};

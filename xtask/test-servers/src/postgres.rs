@@ -93,7 +93,7 @@ impl Postgres {
         }
         // Another process may take a port between our finding it and the server binding it.
         let started = (0..5).any(|_| {
-            server.port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+            server.port = free_port();
             server.launch()
         });
         assert!(started, "PostgreSQL did not start:\n{}", server.log());
@@ -121,6 +121,37 @@ impl Postgres {
     pub fn log(&self) -> String {
         let log = fs::read(self.home.path().join("log")).unwrap_or_default();
         String::from_utf8_lossy(&log).into_owned()
+    }
+
+    /// Puts PgBouncer, in transaction mode, before the server.
+    pub fn pooler(&self) -> Pooler {
+        self.write("users", format!("\"postgres\" \"{}\"\n", Self::PASSWORD).as_bytes());
+        let log = self.home.path().join("pooler.log");
+        let logged = || fs::read_to_string(&log).unwrap_or_default();
+        // Debian keeps it outside an ordinary user's path.
+        let path = format!("{}:/usr/sbin", env::var("PATH").unwrap_or_default());
+        for _ in 0..5 {
+            let port = free_port();
+            // Taking turns makes each transaction meet another server process.
+            let settings = format!(
+                "[databases]\n* = host=127.0.0.1 port={}\n[pgbouncer]\nlisten_addr = 127.0.0.1\n\
+                 listen_port = {port}\nunix_socket_dir =\nauth_type = scram-sha-256\n\
+                 auth_file = users\npool_mode = transaction\nserver_round_robin = 1\n",
+                self.port
+            );
+            self.write("pooler.ini", settings.as_bytes());
+            let mut command = self.as_owner(Command::new("pgbouncer"));
+            command.env("PATH", &path).arg("pooler.ini").stderr(File::create(&log).unwrap());
+            let process = command.spawn().expect("PgBouncer is missing: `apt install pgbouncer`");
+            let (mut pooler, started) = (Pooler { process, port }, Instant::now());
+            while started.elapsed() < START_LIMIT && pooler.process.try_wait().unwrap().is_none() {
+                if logged().contains("process up") {
+                    return pooler;
+                }
+                thread::sleep(Duration::from_millis(5));
+            }
+        }
+        panic!("PgBouncer did not start:\n{}", logged());
     }
 
     /// Stops the server as a crash would. Committed transactions survive.
@@ -166,7 +197,10 @@ impl Postgres {
     }
 
     fn command(&self, name: &str) -> Command {
-        let mut command = program(name);
+        self.as_owner(program(name))
+    }
+
+    fn as_owner(&self, mut command: Command) -> Command {
         command.current_dir(self.home.path());
         if let Some((user, group)) = self.owner {
             command.uid(user).gid(group);
@@ -191,6 +225,31 @@ impl Drop for Postgres {
     fn drop(&mut self) {
         self.stop();
     }
+}
+
+/// A running PgBouncer, from [`Postgres::pooler`].
+#[derive(Debug)]
+pub struct Pooler {
+    process: Child,
+    port: u16,
+}
+
+impl Pooler {
+    /// The URL of the database `postgres`.
+    pub fn url(&self) -> String {
+        format!("postgres://postgres:{}@127.0.0.1:{}/postgres", Postgres::PASSWORD, self.port)
+    }
+}
+
+impl Drop for Pooler {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}
+
+fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }
 
 /// A quiet `psql` for `url` that stops at the first error.

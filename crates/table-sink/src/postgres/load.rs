@@ -13,12 +13,6 @@ use crate::error::{Result, SinkError};
 use crate::threads::unblocked;
 use crate::{Held, Loaded, Snapshot, Window};
 
-/// Whatever the server's defaults, a load sees what the one it waited for did, and an
-/// acknowledged commit is on disk.
-const BEGIN: &str = "
-    BEGIN ISOLATION LEVEL READ COMMITTED;
-    SELECT set_config('synchronous_commit', 'local', true)
-    WHERE current_setting('synchronous_commit') = 'off'";
 const STAGED_UPSERTS: &str = "pg_temp.table_sink_upserts";
 const STAGED_DELETES: &str = "pg_temp.table_sink_deletes";
 
@@ -30,7 +24,6 @@ pub(super) enum Mode {
 
 pub(super) async fn run(session: &Session<'_>, window: &Window, mode: Mode) -> Result<Loaded> {
     records::set_up(session).await?;
-    session.run(BEGIN).await?;
     records::lock(session).await?;
     let loaded = match (mode, catalog::inspect(session).await?) {
         (Mode::Apply, found) => apply(session, window, found.unless_misfit(session)?).await?,

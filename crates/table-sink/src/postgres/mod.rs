@@ -20,7 +20,7 @@ use async_trait::async_trait;
 use self::connect::Target;
 use self::layout::Layout;
 use self::load::Mode;
-use self::session::Session;
+use self::session::{Purpose, Session};
 use crate::error::Result;
 use crate::threads::unblocked;
 use crate::{Ack, Held, Loaded, ReloadToken, Table, TableSink, Token, Window};
@@ -54,7 +54,7 @@ impl PostgresSink {
         let checked = window.clone();
         unblocked(move || checked.check_unique_keys()).await?;
         let connection = self.target.connect(self.silence_limit).await?;
-        let session = Session::open(&connection, &self.target, &layout, "load").await?;
+        let session = Session::open(&connection, &self.target, &layout, Purpose::Load).await?;
         load::run(&session, window, mode).await
     }
 }
@@ -68,9 +68,7 @@ impl TableSink for PostgresSink {
     async fn probe(&self, table: &Table) -> Result<Held> {
         let layout = Layout::new(table, self.target.table_prefix())?;
         let connection = self.target.connect(self.silence_limit).await?;
-        let session = Session::open(&connection, &self.target, &layout, "probe").await?;
-        // One view of the rows and the record, though a load may commit meanwhile.
-        session.run("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await?;
+        let session = Session::open(&connection, &self.target, &layout, Purpose::Probe).await?;
         let held = match catalog::inspect(&session).await?.unless_misfit(&session)? {
             Some(_) => records::held(&session).await?,
             None => Held::Nothing,

@@ -26,9 +26,8 @@ pub(super) async fn set_up(session: &Session<'_>) -> Result<()> {
     if exist(session).await? {
         return Ok(());
     }
-    let begin =
-        format!("BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({SETUP_LOCK})");
-    session.run(&begin).await?;
+    session.start_over().await?;
+    session.run(&format!("SELECT pg_advisory_xact_lock({SETUP_LOCK})")).await?;
     let schema = "SELECT FROM pg_namespace WHERE nspname = $1";
     if session.rows(schema, &[&session.schema]).await?.is_empty() {
         session.run(&format!("CREATE SCHEMA {}", quote(&session.schema))).await?;
@@ -46,7 +45,7 @@ pub(super) async fn set_up(session: &Session<'_>) -> Result<()> {
         );
         session.run(&create).await?;
     }
-    session.run("COMMIT").await
+    session.start_over().await
 }
 
 /// Waits for any other load of the table, and keeps the next one waiting until the transaction

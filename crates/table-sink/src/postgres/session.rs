@@ -1,9 +1,9 @@
 //! A connection at work on one table.
 
 use tokio_postgres::types::{FromSqlOwned, ToSql, Type};
-use tokio_postgres::{Client, Error, Row};
+use tokio_postgres::{Error, Row};
 
-use super::connect::Target;
+use super::connect::{Connection, Target, printable};
 use super::layout::{Layout, quote};
 use crate::error::{Result, SinkError};
 
@@ -12,27 +12,43 @@ const IS_TABLE: &str = "
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
     WHERE n.nspname = $1 AND c.relname = $2";
 
+#[derive(Clone, Copy)]
+pub(super) enum Purpose {
+    Probe,
+    Load,
+}
+
 /// A transaction left open by an error ends with the connection, which is never used again.
 pub(super) struct Session<'a> {
-    pub(super) client: &'a Client,
+    pub(super) client: &'a Connection,
     pub(super) target: &'a Target,
     pub(super) layout: &'a Layout,
     /// Not quoted. It may not exist yet.
     pub(super) schema: String,
     action: String,
+    isolation: &'static str,
 }
 
 impl<'a> Session<'a> {
-    /// Settles the schema, and refuses a database that could not hold every string.
+    /// Begins a transaction, settles the schema, and refuses a database that some load would fail in.
     pub(super) async fn open(
-        client: &'a Client,
+        client: &'a Connection,
         target: &'a Target,
         layout: &'a Layout,
-        verb: &str,
+        purpose: Purpose,
     ) -> Result<Self> {
+        let (verb, isolation) = match purpose {
+            // One view of the rows and the record, though a load may commit meanwhile.
+            Purpose::Probe => ("probe", "REPEATABLE READ READ ONLY"),
+            // A load sees what the one it waited for did.
+            Purpose::Load => ("load", "READ COMMITTED"),
+        };
         let action = format!("{verb} table {}", layout.name);
-        let mut session = Self { client, target, layout, schema: String::new(), action };
-        let query = "SELECT current_setting('server_encoding'), current_schema()::text";
+        let mut session = Self { client, target, layout, schema: String::new(), action, isolation };
+        session.begin().await?;
+        let query = "SELECT current_setting('server_encoding'), current_schema()::text,
+                has_database_privilege(current_database(), 'TEMP'),
+                format('GRANT TEMP ON DATABASE %I TO %I', current_database(), current_user)";
         let row = session.row(query, &[]).await?;
         let (encoding, current): (String, Option<String>) =
             (session.get(&row, 0)?, session.get(&row, 1)?);
@@ -43,10 +59,29 @@ impl<'a> Session<'a> {
                  use a database created with ENCODING 'UTF8'"
             )));
         }
+        // Only changes need it, so without this the second load would be the first to fail.
+        if !session.get::<bool>(&row, 2)? {
+            let grant: String = session.get(&row, 3)?;
+            return Err(session.refuse(&format!(
+                "the user may not create temporary tables, which changes go through; \
+                 have the database's owner run this, and try again: {}",
+                printable(&grant)
+            )));
+        }
         session.schema = target.schema().map(str::to_owned).or(current).ok_or_else(|| {
             session.refuse("no schema of its search_path exists; name a schema in the URL")
         })?;
         Ok(session)
+    }
+
+    /// Commits, and begins another transaction.
+    pub(super) async fn start_over(&self) -> Result<()> {
+        self.run("COMMIT").await?;
+        self.begin().await
+    }
+
+    async fn begin(&self) -> Result<()> {
+        self.client.begin(self.isolation).await.map_err(|error| self.failed(error))
     }
 
     /// The table's name as SQL.
@@ -71,7 +106,7 @@ impl<'a> Session<'a> {
 
     /// Runs a statement, and returns how many rows it changed.
     pub(super) async fn count(&self, statement: &str) -> Result<u64> {
-        self.client.execute(statement, &[]).await.map_err(|error| self.failed(error))
+        self.client.execute_typed(statement, &[]).await.map_err(|error| self.failed(error))
     }
 
     /// Runs a query whose parameters are all text, in one round trip.

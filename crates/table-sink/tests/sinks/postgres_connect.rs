@@ -1,10 +1,10 @@
-//! Reaching PostgreSQL: passwords, TLS, and servers that fall silent.
+//! Reaching PostgreSQL: passwords, TLS, poolers, and servers that fall silent.
 
 use std::fs::{self, Permissions};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::os::unix::fs::PermissionsExt;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
@@ -113,7 +113,7 @@ fn a_unix_socket_ignores_sslmode() {
 
 #[test]
 #[ignore = "needs PostgreSQL"]
-fn each_sslmode_means_what_it_does_in_libpq() {
+fn each_sslmode_means_what_it_does_in_libpq_but_never_gives_up_tls() {
     let (ours, dir) = (authority("ours"), tempfile::tempdir().unwrap());
     let rules = "hostssl postgres all all scram-sha-256\n\
                  hostnossl db0 all all scram-sha-256\n\
@@ -132,13 +132,16 @@ fn each_sslmode_means_what_it_does_in_libpq() {
                 for host in ["db.test", "other.test"] {
                     let place = format!("host={host}&hostaddr=127.0.0.1");
                     let url = format!("{url}?{place}&sslmode={mode}&sslrootcert={roots}");
-                    let libpq = psql(&url).args(["-c", "SELECT"]).output().unwrap();
+                    // The server offers TLS, and so gets it.
+                    let strict = url.replace("=allow", "=require").replace("=prefer", "=require");
+                    let libpq = psql(&strict).args(["-c", "SELECT"]).output().unwrap();
                     let outcome = probe(&url);
                     assert_eq!(outcome.is_ok(), libpq.status.success(), "{url}: {outcome:?}");
                 }
             }
         }
     }
+    refused(probe(&plain_only), "a hostnossl line needs sslmode=disable");
     let named = format!("{tls_only}?host=db.test&hostaddr=127.0.0.1");
     accepted(&format!("{named}&sslmode=verify-full&sslrootcert={good}&channel_binding=require"));
     refused(probe(&format!("{named}&sslrootcert=system")), "UnknownIssuer");
@@ -164,6 +167,69 @@ fn a_self_signed_certificate_with_only_a_common_name_can_be_verified() {
     let url = format!("{}?sslmode=verify-full&sslrootcert={roots}", server.url());
     accepted(&format!("{url}&host=db.test&hostaddr=127.0.0.1"));
     refused(probe(&url), "not valid for name");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_certificate_that_cannot_be_used_is_no_reason_to_talk_in_clear() {
+    // ring cannot make such a key either.
+    let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:secp521r1 -nodes \
+                   -subj /CN=db.test -keyout key -out crt";
+    let dir = tempfile::tempdir().unwrap();
+    Command::new("openssl").args(request.split(' ')).current_dir(&dir).output().unwrap();
+    let read = |name| fs::read_to_string(dir.path().join(name)).unwrap();
+    let options = with_tls((read("crt"), read("key"))).setting("log_connections", "on");
+    let server = Postgres::start_with(options);
+    for mode in ["allow", "prefer", "require"] {
+        refused(probe(&format!("{}?sslmode={mode}", server.url())), "P-521");
+    }
+    assert!(!server.log().contains("connection authorized"), "{}", server.log());
+    accepted(&format!("{}?sslmode=disable", server.url()));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_password_in_clear_text_needs_loopback_or_consent() {
+    let rules = "host postgres all all password\nhost db0 all all scram-sha-256\n";
+    let server = Postgres::start_with(PostgresOptions::default().file("pg_hba.conf", rules));
+    // This reaches the same server, by an address that is not a loopback one.
+    let remote = |url: String| url.replace("127.0.0.1", "0.0.0.0");
+    accepted(&server.url());
+    refused(probe(&remote(server.url())), "asks for the password in clear text");
+    // Had a wrong one been sent, the server would say so.
+    refused(probe(&format!("{}?password=wrong", remote(server.url()))), "it was not sent");
+    accepted(&format!("{}?sslmode=disable", remote(server.url())));
+    accepted(&remote(server.new_database()));
+    assert!(!server.log().contains("authentication failed"), "{}", server.log());
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn direct_tls_works_where_the_server_knows_it() {
+    let server = Postgres::start_with(with_tls(issue(subject("db", &[]), &authority("ours"))));
+    let url = |way| format!("{}?sslmode=require&sslnegotiation={way}", server.url());
+    accepted(&url("postgres"));
+    let version = sql(&server.url(), "SHOW server_version_num").remove(0).remove(0).unwrap();
+    match version.parse().unwrap() {
+        170_000u32.. => accepted(&url("direct")),
+        _ => refused(probe(&url("direct")), "needs PostgreSQL 17"),
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_user_without_temporary_tables_is_refused_before_the_first_load() {
+    let server = Postgres::start();
+    let setup = "CREATE ROLE ann LOGIN PASSWORD 'hunter2'; GRANT CREATE ON SCHEMA public TO ann; \
+                 REVOKE TEMP ON DATABASE postgres FROM PUBLIC";
+    sql(&server.url(), setup);
+    let (url, grant) =
+        (format!("{}?user=ann", server.url()), "GRANT TEMP ON DATABASE postgres TO ann");
+    let load = window(0, 1, &rows(0..3, "a"), &[]);
+    refused(probe(&url), grant);
+    refused(deliver(&url, &load), grant);
+    sql(&server.url(), grant);
+    assert_eq!(deliver(&url, &load).unwrap(), 3);
 }
 
 #[test]
@@ -212,15 +278,50 @@ fn a_connection_that_stalls_fails_though_the_server_lives() {
 
 #[test]
 #[ignore = "needs PostgreSQL"]
-fn a_long_statement_is_not_silence() {
+fn a_long_statement_is_not_silence_and_outlasts_the_servers_timeout() {
     let server = Postgres::start();
-    let slow_once = "CREATE SEQUENCE calls; \
-        CREATE FUNCTION slow() RETURNS event_trigger LANGUAGE plpgsql \
-        AS $$ BEGIN IF nextval('calls') = 1 THEN PERFORM pg_sleep(5); END IF; END $$; \
-        CREATE EVENT TRIGGER slow ON ddl_command_start EXECUTE FUNCTION slow()";
-    sql(&server.url(), slow_once);
+    slow_down_once(&server);
     assert_eq!(deliver(&server.url(), &window(0, 1, &rows(0..3, "a"), &[])).unwrap(), 3);
     assert_eq!(sql(&server.url(), "SELECT is_called FROM calls"), [[Some("t".to_owned())]]);
+}
+
+/// Makes the first `ALTER TABLE` outlast both the silence limit and the `statement_timeout`.
+fn slow_down_once(server: &Postgres) {
+    let statements = "CREATE SEQUENCE calls; \
+        CREATE FUNCTION slow() RETURNS event_trigger LANGUAGE plpgsql \
+        AS $$ BEGIN IF nextval('calls') = 1 THEN PERFORM pg_sleep(5); END IF; END $$; \
+        CREATE EVENT TRIGGER slow ON ddl_command_start WHEN TAG IN ('ALTER TABLE') \
+        EXECUTE FUNCTION slow(); \
+        ALTER DATABASE postgres SET statement_timeout = '2s'";
+    sql(&server.url(), statements);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_pooler_may_lend_another_process_for_each_transaction() {
+    let server = Postgres::start();
+    slow_down_once(&server);
+    let pooler = server.pooler();
+    let url = pooler.url();
+    let each_process = |query: &str| {
+        let query = format!("SELECT {query}, pg_sleep(0.5)");
+        let ask = || sql(&url, &query).remove(0).remove(0).unwrap();
+        thread::scope(|scope| [(); 3].map(|()| scope.spawn(ask)).map(|asked| asked.join().unwrap()))
+    };
+    let traces = "concat_ws(' ', current_setting('statement_timeout'), \
+                  current_setting('lock_timeout'), (SELECT count(*) FROM pg_prepared_statements))";
+    assert_eq!(each_process(traces), ["2s 0 0"; 3]);
+
+    let cursors = tempfile::tempdir().unwrap();
+    let delivery = Delivery::open(cursors.path()).unwrap();
+    let sink = PostgresSink::from_url(&url).unwrap().with_silence_limit(LIMIT);
+    for step in 0..5 {
+        let load = window(step, step + 1, &rows(0..3000, &step.to_string()), &[]);
+        block_on(delivery.deliver(&sink, &load)).unwrap();
+        assert_eq!(probe(&url).unwrap(), Held::Snapshot(at(step + 1)));
+    }
+    assert_eq!(sql(&url, "SELECT count(*) FROM t WHERE note = '4'"), [[Some("3000".to_owned())]]);
+    assert_eq!(each_process(traces), ["2s 0 0"; 3]);
 }
 
 #[test]

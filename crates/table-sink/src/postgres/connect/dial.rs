@@ -67,11 +67,11 @@ impl Session {
     }
 }
 
-/// A session on the first server that gives one, with its endpoint and its process id.
+/// A session on the first server that gives one, with its endpoint.
 pub(super) async fn first_available(
     settings: &Settings,
     silence_limit: Duration,
-) -> Result<(Session, Endpoint, i32), String> {
+) -> Result<(Session, Endpoint), String> {
     let limit = settings.connect_timeout.map_or(silence_limit, |own| own.min(silence_limit));
     let mut problems = Vec::new();
     for server in &settings.servers {
@@ -86,11 +86,13 @@ pub(super) async fn first_available(
         for endpoint in found.map_err(&mut note).unwrap_or_default() {
             let attempt = async {
                 let mut session = endpoint.log_in(settings).await?;
-                let process = prepare(&mut session, settings, silence_limit).await?;
-                Ok((session, process))
+                if settings.writable_only {
+                    check_writable(&mut session).await?;
+                }
+                Ok(session)
             };
             match within(limit, attempt).await {
-                Ok((session, process)) => return Ok((session, endpoint, process)),
+                Ok(session) => return Ok((session, endpoint)),
                 Err(failure) => note(failure),
             }
         }
@@ -108,49 +110,31 @@ async fn endpoints(server: &Server) -> Result<Vec<Endpoint>, Failure> {
     Ok(addresses.into_iter().map(|address| Endpoint { server: server.clone(), address }).collect())
 }
 
-/// Checks that the session will do, and returns the id of its server process.
-async fn prepare(
-    session: &mut Session,
-    settings: &Settings,
-    limit: Duration,
-) -> Result<i32, Failure> {
-    // A process that waits for a lock does not notice that we left, and would hold up others.
-    let lock_timeout = (limit.as_millis() * 2).clamp(1, i32::MAX as u128);
-    let query = format!(
-        "SELECT pg_backend_pid(), current_setting('transaction_read_only'), \
-         CASE current_setting('lock_timeout') \
-         WHEN '0' THEN set_config('lock_timeout', '{lock_timeout}', false) END"
-    );
-    match session.ask(&query).await?.as_deref() {
-        Some([_, read_only, _]) if settings.writable_only && read_only == "on" => {
-            Err(Failure::ReadOnly)
-        }
-        Some([process, ..]) => process.parse().map_err(|_| Failure::NotPostgres),
+async fn check_writable(session: &mut Session) -> Result<(), Failure> {
+    match session.ask("SHOW transaction_read_only").await?.as_deref() {
+        Some([read_only]) if read_only == "on" => Err(Failure::ReadOnly),
+        Some([_]) => Ok(()),
         _ => Err(Failure::NotPostgres),
     }
 }
 
 impl Endpoint {
-    /// With `allow` and `prefer`, a refusal is followed by a try the other way.
+    /// Unlike libpq, it never gives up TLS with a server that offers it.
     pub(super) async fn log_in(&self, settings: &Settings) -> Result<Session, Failure> {
         let mode = if self.address.is_some() { settings.tls.mode } else { SslMode::Disable };
-        let tls_first = mode >= SslMode::Prefer;
-        let first = match self.attempt(settings, tls_first).await {
-            Err(Failure::NoTls) if mode == SslMode::Prefer => {
-                return self.attempt(settings, false).await;
-            }
-            Err(first)
-                if matches!(mode, SslMode::Allow | SslMode::Prefer) && first.is_refusal() =>
-            {
-                first
-            }
-            outcome => return outcome,
-        };
-        self.attempt(settings, !tls_first).await.map_err(|second| first.followed_by(second))
+        match self.attempt(settings, mode != SslMode::Disable).await {
+            Err(Failure::NoTls) if mode == SslMode::Prefer => self.attempt(settings, false).await,
+            outcome => outcome,
+        }
     }
 
     async fn attempt(&self, settings: &Settings, tls: bool) -> Result<Session, Failure> {
         let (wire, hang_up) = self.open(settings, tls).await?;
+        let traffic = wire.traffic();
+        let is_remote = self.address.is_some_and(|to| !to.ip().to_canonical().is_loopback());
+        if is_remote && !tls && settings.tls.mode != SslMode::Disable {
+            traffic.forbid_clear_password();
+        }
         let mut config = settings.startup.clone();
         config.ssl_negotiation(SslNegotiation::Direct);
         config.ssl_mode(if tls { Encryption::Require } else { Encryption::Disable });
@@ -161,9 +145,9 @@ impl Endpoint {
         if let Ok(Some(password)) = &password {
             config.password(password);
         }
-        let traffic = wire.traffic();
         match config.connect_raw(wire, Negotiated).await {
             Ok((client, driver)) => Ok(Session { client, driver, traffic, hang_up }),
+            Err(_) if traffic.withholds_password() => Err(Failure::ClearPassword),
             Err(error) => Err(Failure::of_login(error, password.err())),
         }
     }
@@ -183,11 +167,13 @@ impl Endpoint {
             return Ok((Wire::new(Box::new(socket), None), hang_up));
         }
 
-        socket.write_all(&TLS_REQUEST).await?;
-        match socket.read_u8().await? {
-            b'S' => {}
-            b'N' => return Err(Failure::NoTls),
-            _ => return Err(Failure::NotPostgres),
+        if !settings.tls.direct {
+            socket.write_all(&TLS_REQUEST).await?;
+            match socket.read_u8().await? {
+                b'S' => {}
+                b'N' => return Err(Failure::NoTls),
+                _ => return Err(Failure::NotPostgres),
+            }
         }
         // Only `verify-full` needs a host that is fit to appear in a certificate.
         let unfit = rustls::pki_types::ServerName::try_from(&**host).is_err();
@@ -195,7 +181,8 @@ impl Endpoint {
         let name = if by_address { address.ip().to_string() } else { host.clone() };
         let mut connector = settings.tls.connector().map_err(Failure::TlsFiles)?;
         let Ok(handshake) = MakeTlsConnect::<TcpStream>::make_tls_connect(&mut connector, &name);
-        let stream = handshake.connect(socket).await.map_err(Failure::Handshake)?;
+        let stream = handshake.connect(socket).await;
+        let stream = stream.map_err(|error| Failure::of_handshake(error, settings.tls.direct))?;
         let binding = stream.channel_binding();
         Ok((Wire::new(Box::new(stream), Some(binding)), hang_up))
     }

@@ -4,6 +4,7 @@ use std::error::Error as _;
 use std::io;
 use std::time::Duration;
 
+use rustls::AlertDescription::{HandshakeFailure, InsufficientSecurity, ProtocolVersion};
 use tokio_postgres::error::SqlState;
 
 const CHECK_SERVER: &str = "check that the server is running and can be reached, and try again";
@@ -32,14 +33,28 @@ pub(super) enum Failure {
     #[error("the TLS handshake failed: {0}; check the host's name, sslmode and sslrootcert")]
     Handshake(io::Error),
     #[error(
+        "the TLS handshake failed: {0}. The server needs an algorithm that this client lacks, as \
+         it does with a P-521 or Ed448 key, or with TLS before 1.2; give it a certificate with an \
+         RSA, P-256, P-384 or Ed25519 key, or set sslmode=disable to send everything in clear"
+    )]
+    NoCommonAlgorithm(io::Error),
+    #[error(
+        "the server did not take up TLS at once: {0}; sslnegotiation=direct needs PostgreSQL 17 \
+         with ssl on, so remove it"
+    )]
+    NoDirectTls(io::Error),
+    #[error(
+        "the server offers no TLS and asks for the password in clear text, so it was not sent; \
+         turn on ssl or scram-sha-256 there, or set sslmode=disable to send it anyway"
+    )]
+    ClearPassword,
+    #[error(
         "the server asks for a password{}; give one in the URL, in PGPASSWORD or in ~/.pgpass",
         .0.as_ref().map(|problem| format!(", and {problem}")).unwrap_or_default()
     )]
     NoPassword(Option<String>),
     #[error("{}; {}", cause(.0), next_step(.0))]
     Client(#[from] tokio_postgres::Error),
-    #[error("{0}. Then: {1}")]
-    Both(Box<Self>, Box<Self>),
 }
 
 impl Failure {
@@ -55,22 +70,21 @@ impl Failure {
     pub(super) fn code(&self) -> Option<&SqlState> {
         match self {
             Self::Client(error) => error.code(),
-            Self::Both(first, second) => first.code().or(second.code()),
             _ => None,
         }
     }
 
-    /// Whether turning TLS on or off might help.
-    pub(super) fn is_refusal(&self) -> bool {
-        matches!(self, Self::Handshake(_) | Self::TlsFiles(_))
-            || self.code().is_some_and(|code| code.code().starts_with("28"))
-    }
-
-    pub(super) fn followed_by(self, second: Self) -> Self {
-        if matches!(second, Self::NoTls) || second.to_string() == self.to_string() {
-            return self;
+    pub(super) fn of_handshake(error: io::Error, direct: bool) -> Self {
+        match error.get_ref().and_then(|cause| cause.downcast_ref()) {
+            Some(
+                rustls::Error::AlertReceived(
+                    HandshakeFailure | InsufficientSecurity | ProtocolVersion,
+                )
+                | rustls::Error::PeerIncompatible(_),
+            ) => Self::NoCommonAlgorithm(error),
+            None | Some(rustls::Error::InvalidMessage(_)) if direct => Self::NoDirectTls(error),
+            _ => Self::Handshake(error),
         }
-        Self::Both(self.into(), second.into())
     }
 }
 
@@ -94,7 +108,10 @@ fn next_step(error: &tokio_postgres::Error) -> &'static str {
     };
     match (code, code.get(..2).unwrap_or_default()) {
         ("28P01", _) => "check the user and the password",
-        (_, "28") => "check the user, sslmode, sslcert and the server's pg_hba.conf",
+        (_, "28") => {
+            "check the user, sslcert and the server's pg_hba.conf, where a hostnossl line needs \
+             sslmode=disable"
+        }
         ("3D000", _) => "create the database, or name another",
         ("3F000", _) => "create the schema, or name another",
         ("42501", _) => "grant the user that right, or connect as another",
@@ -102,7 +119,7 @@ fn next_step(error: &tokio_postgres::Error) -> &'static str {
         ("53100", _) => "free some space on the server, and try again",
         ("53300", _) => "close other connections, and try again",
         ("55P03", _) | (_, "40") => "try again once the other transaction has ended",
-        ("57014", _) => "check the server's statement_timeout, and try again",
+        ("57014", _) => "find out what cancelled the statement, and try again",
         ("2BP01", _) => "drop what depends on the table, and try again",
         (_, "23") => "check the constraints on the table",
         (_, "08" | "57") => CHECK_SERVER,
@@ -111,7 +128,7 @@ fn next_step(error: &tokio_postgres::Error) -> &'static str {
 }
 
 /// A server's message may quote a row, and must not drive the terminal that shows it.
-pub(super) fn printable(text: &str) -> String {
+pub(crate) fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
         if character.is_control() {

@@ -13,15 +13,17 @@ mod verifier;
 mod wire;
 
 use std::fmt;
-use std::ops::{Deref, DerefMut};
+use std::ops::Deref;
+use std::sync::atomic::{AtomicI32, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use tokio::task::JoinHandle;
-use tokio_postgres::Client;
+use tokio_postgres::{Client, SimpleQueryMessage};
 
 use self::dial::{HangUp, Session};
-use self::failure::{Failure, printable};
+use self::failure::Failure;
+pub(crate) use self::failure::printable;
 use self::settings::{Environment, Settings};
 use self::silence::Watch;
 use crate::SinkError;
@@ -66,14 +68,15 @@ impl Target {
 
     /// Opens a connection whose calls fail once the server has been silent for the limit.
     pub(crate) async fn connect(&self, silence_limit: Duration) -> Result<Connection, SinkError> {
-        let (Session { client, mut driver, traffic, hang_up }, endpoint, process) =
+        let (Session { client, mut driver, traffic, hang_up }, endpoint) =
             dial::first_available(&self.0.settings, silence_limit).await.map_err(|problem| {
                 error(&format!("cannot connect to {}: {problem}", self.name()))
             })?;
         *self.last_loss() = None;
-        let target = self.clone();
+        let process = Arc::<AtomicI32>::default();
+        let (target, watched) = (self.clone(), Arc::clone(&process));
         let task = tokio::spawn(async move {
-            let settings = &target.0.settings;
+            let (settings, process) = (&target.0.settings, &*watched);
             let watch = Watch { settings, endpoint, process, traffic, limit: silence_limit };
             let loss = tokio::select! {
                 biased;
@@ -86,7 +89,7 @@ impl Target {
             // Only now may the pending calls fail, and look for the reason.
             drop(driver);
         });
-        Ok(Connection { client, task, _hang_up: hang_up })
+        Ok(Connection { client, process, silence_limit, task, _hang_up: hang_up })
     }
 
     /// The error for a failed call. `action` completes "cannot ...".
@@ -116,8 +119,39 @@ fn error(message: &str) -> SinkError {
 /// A client and the task that drives it. Dropping it rolls back what is not committed.
 pub(crate) struct Connection {
     client: Client,
+    process: Arc<AtomicI32>,
+    silence_limit: Duration,
     task: JoinHandle<()>,
     _hang_up: HangUp,
+}
+
+impl Connection {
+    /// Begins a transaction that may take any time, and whose commit is on disk once acknowledged.
+    ///
+    /// A pooler lends a server process for one transaction, so its id is asked for each time, and
+    /// no setting outlasts it.
+    pub(crate) async fn begin(&self, isolation: &str) -> Result<(), tokio_postgres::Error> {
+        // A process that waits for a lock does not notice that we left, and would hold up others.
+        let lock_timeout = (self.silence_limit.as_millis() * 2).clamp(1, i32::MAX as u128);
+        let statements = format!(
+            "BEGIN ISOLATION LEVEL {isolation};
+             SET LOCAL statement_timeout = 0;
+             SELECT pg_backend_pid(),
+                 CASE WHEN current_setting('transaction_timeout', true) <> '0'
+                     THEN set_config('transaction_timeout', '0', true) END,
+                 CASE WHEN current_setting('lock_timeout') = '0'
+                     THEN set_config('lock_timeout', '{lock_timeout}', true) END,
+                 CASE WHEN current_setting('synchronous_commit') = 'off'
+                     THEN set_config('synchronous_commit', 'local', true) END"
+        );
+        self.process.store(0, Ordering::Relaxed);
+        let process = self.simple_query(&statements).await?.iter().find_map(|message| {
+            let SimpleQueryMessage::Row(row) = message else { return None };
+            row.try_get(0).ok()??.parse().ok()
+        });
+        self.process.store(process.unwrap_or(0), Ordering::Relaxed);
+        Ok(())
+    }
 }
 
 impl Deref for Connection {
@@ -125,12 +159,6 @@ impl Deref for Connection {
 
     fn deref(&self) -> &Client {
         &self.client
-    }
-}
-
-impl DerefMut for Connection {
-    fn deref_mut(&mut self) -> &mut Client {
-        &mut self.client
     }
 }
 

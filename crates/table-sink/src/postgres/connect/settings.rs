@@ -178,9 +178,14 @@ fn tls(given: &Parameters, home: Option<&Path>) -> Result<TlsSettings, String> {
         let roots = file(given, "sslrootcert", home, ".postgresql/root.crt");
         (mode.unwrap_or(SslMode::Prefer), roots.map(Roots::File))
     };
+    let direct = choice(given, "sslnegotiation", &[("postgres", false), ("direct", true)])?;
+    let direct = direct.unwrap_or(false);
+    if direct && mode < SslMode::Require {
+        return Err("sslnegotiation=direct needs sslmode=require or stricter; set that".into());
+    }
     let certificate = file(given, "sslcert", home, ".postgresql/postgresql.crt");
     let key = file(given, "sslkey", home, ".postgresql/postgresql.key");
-    Ok(TlsSettings { mode, roots, certificate, key })
+    Ok(TlsSettings { mode, direct, roots, certificate, key })
 }
 
 fn file(given: &Parameters, name: &str, home: Option<&Path>, default: &str) -> Option<PathBuf> {

@@ -3,6 +3,7 @@
 //! Time is counted in short sleeps, so a stretch in which the caller kept the runtime from running
 //! counts as one of them, however long it was.
 
+use std::sync::atomic::{AtomicI32, Ordering};
 use std::time::Duration;
 
 use tokio::time::sleep;
@@ -42,8 +43,8 @@ async fn lasts(time: Duration, condition: impl Fn() -> bool) -> bool {
 pub(super) struct Watch<'a> {
     pub(super) settings: &'a Settings,
     pub(super) endpoint: Endpoint,
-    /// The id of the server process at the other end.
-    pub(super) process: i32,
+    /// The id of the server process that has the current transaction.
+    pub(super) process: &'a AtomicI32,
     pub(super) traffic: Traffic,
     pub(super) limit: Duration,
 }
@@ -88,7 +89,7 @@ impl Watch<'_> {
         let query = format!(
             "SELECT wait_event_type, array_to_string(pg_blocking_pids(pid), ', ') \
              FROM pg_stat_activity WHERE pid = {} AND pid <> pg_backend_pid()",
-            self.process
+            self.process.load(Ordering::Relaxed)
         );
         let mut observer = self.endpoint.log_in(self.settings).await?;
         loop {

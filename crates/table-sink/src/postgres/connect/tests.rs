@@ -84,6 +84,7 @@ fn bad_settings_are_refused_with_their_cause() {
         ("postgres://ann@db?sslmode=secret", "sslmode (or PGSSLMODE) has an unsupported value"),
         ("postgres://ann@db?gssencmode=require", "use one of disable, prefer"),
         ("postgres://ann@db?sslrootcert=system&sslmode=require", "needs sslmode=verify-full"),
+        ("postgres://ann@db?sslnegotiation=direct", "needs sslmode=require"),
         ("postgres://ann@db?port=1,2", "different numbers of servers"),
         ("postgres://ann@db?connect_timeout=soon", "not a whole number"),
     ] {

@@ -16,7 +16,6 @@ use super::verifier::Verifier;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum SslMode {
     Disable,
-    Allow,
     Prefer,
     Require,
     VerifyCa,
@@ -26,7 +25,7 @@ pub(super) enum SslMode {
 impl SslMode {
     pub(super) const NAMED: [(&str, Self); 6] = [
         ("disable", Self::Disable),
-        ("allow", Self::Allow),
+        ("allow", Self::Prefer),
         ("prefer", Self::Prefer),
         ("require", Self::Require),
         ("verify-ca", Self::VerifyCa),
@@ -43,6 +42,8 @@ pub(super) enum Roots {
 /// The files are read for each connection, and as in libpq need not exist.
 pub(super) struct TlsSettings {
     pub(super) mode: SslMode,
+    /// Whether the handshake starts without asking the server first.
+    pub(super) direct: bool,
     pub(super) roots: Option<Roots>,
     pub(super) certificate: Option<PathBuf>,
     pub(super) key: Option<PathBuf>,
@@ -59,12 +60,13 @@ impl TlsSettings {
             .map_err(|cause| cause.to_string())?
             .dangerous()
             .with_custom_certificate_verifier(Arc::new(verifier));
-        let config = match self.certificate.as_deref().filter(|path| path.exists()) {
+        let mut config = match self.certificate.as_deref().filter(|path| path.exists()) {
             Some(path) => builder
                 .with_client_auth_cert(certificates("sslcert", path)?, self.private_key()?)
                 .map_err(|cause| unusable("sslcert", path, cause, "a certificate of sslkey"))?,
             None => builder.with_no_client_auth(),
         };
+        config.alpn_protocols = vec![b"postgresql".to_vec()];
         Ok(MakeRustlsConnect::new(config))
     }
 

@@ -28,6 +28,7 @@ pub(super) const SUPPORTED: &[(&str, &str)] = &[
     ("sslcert", "PGSSLCERT"),
     ("sslkey", "PGSSLKEY"),
     ("sslmode", "PGSSLMODE"),
+    ("sslnegotiation", "PGSSLNEGOTIATION"),
     ("sslrootcert", "PGSSLROOTCERT"),
     ("table_prefix", ""),
     ("target_session_attrs", "PGTARGETSESSIONATTRS"),

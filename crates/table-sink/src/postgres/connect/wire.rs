@@ -1,4 +1,5 @@
-//! A stream that follows the protocol just far enough to know whose turn it is.
+//! A stream that follows the protocol just far enough to know whose turn it is, and
+//! whether the server wants a password in clear text.
 
 use std::future::{Ready, ready};
 use std::io;
@@ -27,6 +28,9 @@ struct State {
     write_blocked: bool,
     sent: Messages,
     received: Messages,
+    /// The server's first bytes, which say how it wants the client to log in.
+    greeting: Vec<u8>,
+    forbids_clear_password: bool,
 }
 
 impl Traffic {
@@ -34,6 +38,16 @@ impl Traffic {
     pub(super) fn awaited(&self) -> Option<u64> {
         let state = self.state();
         (state.write_blocked || state.read_blocked && state.replies_due > 0).then_some(state.bytes)
+    }
+
+    /// Makes every write fail once the server has asked for the password in clear text.
+    pub(super) fn forbid_clear_password(&self) {
+        self.state().forbids_clear_password = true;
+    }
+
+    pub(super) fn withholds_password(&self) -> bool {
+        let state = self.state();
+        state.forbids_clear_password && state.greeting == CLEAR_PASSWORD_REQUEST
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -69,6 +83,8 @@ impl Messages {
     }
 }
 
+/// `AuthenticationCleartextPassword`. tokio-postgres heeds it only as the first message.
+const CLEAR_PASSWORD_REQUEST: &[u8] = b"R\0\0\0\x08\0\0\0\x03";
 /// `Query` and `Sync`.
 const REQUESTS: &[u8] = b"QS";
 /// `ReadyForQuery`, and `CopyInResponse`, after which the server drops the request's `Sync`.
@@ -106,6 +122,8 @@ impl AsyncRead for Wire {
         let (read, mut state) = (&buffer.filled()[before..], self.traffic.state());
         state.read_blocked = outcome.is_pending();
         state.bytes += read.len() as u64;
+        let missing = CLEAR_PASSWORD_REQUEST.len() - state.greeting.len();
+        state.greeting.extend(read.iter().take(missing));
         state.replies_due = state.replies_due.saturating_sub(state.received.count(read, REPLIES));
         outcome
     }
@@ -117,6 +135,9 @@ impl AsyncWrite for Wire {
         context: &mut Context<'_>,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
+        if self.traffic.withholds_password() {
+            return Poll::Ready(Err(io::ErrorKind::PermissionDenied.into()));
+        }
         let outcome = Pin::new(&mut self.stream).poll_write(context, bytes);
         let mut state = self.traffic.state();
         state.write_blocked = outcome.is_pending();
