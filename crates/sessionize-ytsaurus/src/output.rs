@@ -63,6 +63,26 @@ pub struct RowCounts {
 }
 
 impl RowCounts {
+    /// The counts as a job's custom statistics: one YSON record, for descriptor 5.
+    pub fn statistics(&self) -> String {
+        let mut record = String::from("{");
+        for (name, count) in self.totals() {
+            record += &format!("{name}={count};");
+        }
+        for (reason, count) in &self.rejected {
+            let reason = reason.as_str().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+            record += &format!("rejected_{reason}={count};");
+        }
+        record + "};\n"
+    }
+
+    fn totals(&self) -> Vec<(&'static str, u64)> {
+        let (rows, rejected) = (self.rows, self.rejected.values().sum::<u64>());
+        let read =
+            [("rows", rows), ("accepted", rows.saturating_sub(rejected)), ("rejected", rejected)];
+        [&read[..], &self.written, &[("bytes", self.bytes)]].concat()
+    }
+
     #[cold]
     pub(crate) fn reject(&mut self, reason: Reason) {
         *self.rejected.entry(reason).or_default() += 1;
@@ -71,11 +91,8 @@ impl RowCounts {
 
 impl fmt::Display for RowCounts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (rows, rejected) = (self.rows, self.rejected.values().sum::<u64>());
-        write!(f, "rows={rows} accepted={} rejected={rejected}", rows.saturating_sub(rejected))?;
-        for (name, count) in self.written.iter().chain(&[("bytes", self.bytes)]) {
-            write!(f, " {name}={count}")?;
-        }
+        let words = self.totals().into_iter().map(|(name, count)| format!("{name}={count}"));
+        f.write_str(&Vec::from_iter(words).join(" "))?;
         self.rejected.iter().try_for_each(|(reason, count)| write!(f, "\n  {reason}: {count}"))
     }
 }

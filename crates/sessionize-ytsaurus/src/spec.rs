@@ -44,6 +44,8 @@ impl Operation {
             ("mapper_output_table_count", Value::Scalar(Scalar::Int64(1))),
             ("reduce_by", Value::List(vec![string("user_id")])),
             ("sort_by", Value::List(vec![string("user_id"), string("timestamp")])),
+            // By default, everyone on the cluster may read the shuffle, which holds every event.
+            ("intermediate_data_acl", Value::List(Vec::new())),
             ("mapper", job(&self.mapper, &self.binary)),
             ("reducer", job(&self.reducer, &self.binary)),
             ("map_job_io", enabling("enable_row_index")),

@@ -18,6 +18,9 @@ use crate::cli::{SpecArgs, WorkerMode};
 use crate::console;
 
 const FIRST_DESCRIPTOR: &str = "YT_FIRST_OUTPUT_TABLE_FD";
+/// Set in every job. Elsewhere, descriptor 5 may be open for something else.
+const JOB_ID: &str = "YT_JOB_ID";
+const STATISTICS_DESCRIPTOR: RawFd = 5;
 /// What a shell reports for a program that SIGPIPE has ended.
 const CLOSED_PIPE_STATUS: i32 = 141;
 
@@ -54,6 +57,12 @@ pub(crate) fn worker(mode: &WorkerMode) -> Result<Vec<Error>> {
         }
     }?;
     console::relay(&counts.to_string());
+    if env::var_os(JOB_ID).is_some()
+        && let Some(mut file) = inherited(STATISTICS_DESCRIPTOR)
+    {
+        file.write_all(counts.statistics().as_bytes())
+            .context("cannot write the job's statistics")?;
+    }
     Ok(Vec::new())
 }
 
@@ -83,6 +92,16 @@ fn shell_word(word: &str) -> String {
     format!("'{}'", word.replace('\'', r"'\''"))
 }
 
+/// A descriptor that the job was started with, if it is open for writing.
+fn inherited(descriptor: RawFd) -> Option<ManuallyDrop<File>> {
+    // Opening /dev/fd/N instead is refused for a socket, and for another user's pipe.
+    #[allow(unsafe_code)]
+    // SAFETY: a worker opens no file and starts no thread, so nothing else in the process owns
+    // the descriptor or can come to. It is never closed, and is checked before any other use.
+    let file = ManuallyDrop::new(unsafe { File::from_raw_fd(descriptor) });
+    fcntl_getfl(&*file).ok()?.intersects(OFlags::WRONLY | OFlags::RDWR).then_some(file)
+}
+
 /// One of the descriptors that the job was started with.
 struct OutputTable(ManuallyDrop<File>);
 
@@ -90,16 +109,12 @@ impl OutputTable {
     fn open(index: u8, rows: &str) -> Result<Self> {
         let descriptor = RawFd::from(first_descriptor()?) + 3 * RawFd::from(index);
         let name = format!("output table {index} ({rows}) on descriptor {descriptor}");
-        // Opening /dev/fd/N instead is refused for a socket, and for another user's pipe.
-        #[allow(unsafe_code)]
-        // SAFETY: a worker opens no file and starts no thread, so nothing else in the process owns
-        // the descriptor or can come to. It is never closed, and is checked before any other use.
-        let file = ManuallyDrop::new(unsafe { File::from_raw_fd(descriptor) });
-        ensure!(
-            fcntl_getfl(&*file).is_ok_and(|flags| flags.intersects(OFlags::WRONLY | OFlags::RDWR)),
-            "{name} is not open for writing; give the operation that table (see sessionize \
-             yt-spec), or in a shell add {descriptor}>FILE"
-        );
+        let file = inherited(descriptor).with_context(|| {
+            format!(
+                "{name} is not open for writing; give the operation that table (see sessionize \
+                 yt-spec), or in a shell add {descriptor}>FILE"
+            )
+        })?;
         ensure!(
             !file.is_terminal(),
             "{name} is a terminal, and rows are binary; add {descriptor}>FILE"

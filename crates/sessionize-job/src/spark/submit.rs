@@ -24,6 +24,8 @@ const TASK: &str = include_str!("Task.java");
 const PROGRAM: &str = "spark-submit";
 /// Starts the line of the driver's output that holds the [`DriverReport`].
 const OUTCOME_MARK: &str = "sessionize outcome: ";
+/// What `spark-submit` logs of an application that YARN saw succeed.
+const YARN_SUCCESS: &str = "final status: SUCCEEDED";
 
 /// Returns nothing if the job succeeded with a driver on another machine.
 pub(crate) fn submit(args: &SparkArgs) -> Result<Option<Outcome>> {
@@ -71,9 +73,9 @@ pub(crate) fn submit(args: &SparkArgs) -> Result<Option<Outcome>> {
     let mut child = start(&words)?;
     pass_on(signals, &child)?;
     let messages = child.stderr.take();
-    let outcome = thread::scope(|scope| {
-        scope.spawn(|| messages.map(relay_messages));
-        relay_output(&mut child)
+    let (outcome, yarn_succeeded) = thread::scope(|scope| {
+        let relay = scope.spawn(|| messages.is_some_and(relay_messages));
+        (relay_output(&mut child), relay.join().unwrap_or(false))
     });
     let status = child.wait()?;
     match outcome? {
@@ -84,15 +86,24 @@ pub(crate) fn submit(args: &SparkArgs) -> Result<Option<Outcome>> {
                 "{PROGRAM} failed ({status}); its messages above say why. In cluster mode, make \
                  sure that the driver has stopped before you run again"
             );
-            // There, its status is 0 even if the driver failed.
+            // On Kubernetes its status is 0 even if the driver failed. The master may come from
+            // files and scripts that only Spark reads, so the status counts only on known YARN.
             ensure!(
-                !words.iter().any(|word| word.to_string_lossy().contains("k8s://")),
-                "Kubernetes does not say whether the job succeeded; look for \"{OUTCOME_MARK}\" in \
-                 the driver's log"
+                yarn_succeeded || master(&args.submit_args) == Some("yarn"),
+                "{PROGRAM} does not say whether the job succeeded, as on Kubernetes; look for \
+                 \"{OUTCOME_MARK}\" in the driver's log. On YARN, pass --master yarn after --"
             );
             Ok(None)
         }
     }
+}
+
+/// The last `--master`, which overrides every other way to name one.
+fn master(words: &[OsString]) -> Option<&str> {
+    words.iter().enumerate().rev().find_map(|(at, word)| match word.to_str()? {
+        "--master" => words.get(at + 1)?.to_str(),
+        word => word.strip_prefix("--master="),
+    })
 }
 
 fn has_password(location: &str) -> bool {
@@ -152,11 +163,16 @@ fn pass_on(mut signals: Signals, child: &Child) -> Result<()> {
     Ok(())
 }
 
-/// Spark's messages quote the names of files as they are.
-fn relay_messages(messages: impl io::Read) {
+/// Spark's messages quote the names of files as they are. Returns whether they tell of a success
+/// on YARN.
+fn relay_messages(messages: impl io::Read) -> bool {
+    let mut yarn_succeeded = false;
     for line in BufReader::new(messages).split(b'\n').map_while(Result::ok) {
-        console::relay(&String::from_utf8_lossy(&line));
+        let line = String::from_utf8_lossy(&line);
+        yarn_succeeded |= line.trim() == YARN_SUCCESS;
+        console::relay(&line);
     }
+    yarn_succeeded
 }
 
 /// Passes all but the outcome to standard error, which leaves standard output to the summary.

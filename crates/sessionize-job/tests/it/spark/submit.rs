@@ -42,7 +42,8 @@ fn wrong_usage_is_refused() {
 fn arguments_are_passed_on_and_the_binary_joins_the_users_files() {
     let scratch = Scratch::new();
     let args = ["--", "--name", "a b", "--files", "x", "--conf", "k=v", "--conf", "spark.files=y"];
-    spark(&scratch, Some(r#"printf '%s\n' "$@" > words"#), &args).exits(0).says(&["its log"]);
+    let script = r#"printf '%s\n' "$@" > words; printf '\t final status: SUCCEEDED\n' >&2"#;
+    spark(&scratch, Some(script), &args).exits(0).says(&["its log"]);
     let words = fs::read_to_string(scratch.path("words")).unwrap();
     let ["--files", files, "--name", "a b", "--conf", "k=v", driver] =
         Vec::from_iter(words.lines())[..]
@@ -59,6 +60,20 @@ fn a_failure_of_spark_or_of_the_job_is_passed_on() {
     assert_eq!(failed.says(&["no such master", "spark-submit failed"]).stdout, "");
     let refusal = r#"echo 'sessionize outcome: {"failures": ["out is a file"]}'; exit 1"#;
     spark(&scratch, Some(refusal), &[]).exits(1).says(&["error: out is a file"]);
+}
+
+#[test]
+fn a_status_of_0_without_an_outcome_counts_only_on_yarn() {
+    let scratch = Scratch::new();
+    scratch.write("job.conf", "spark.master k8s://cluster\n");
+    let submit = |words: &[&str]| spark(&scratch, Some("exit 0"), &[&["--"], words].concat());
+    for words in
+        [&[][..], &["--properties-file", "job.conf"], &["--master", "yarn", "--master=k8s://a"]]
+    {
+        submit(words).exits(1).says(&["does not say whether the job succeeded"]);
+    }
+    submit(&["--master", "yarn"]).exits(0);
+    submit(&["--master=yarn"]).exits(0);
 }
 
 #[test]

@@ -114,6 +114,21 @@ fn a_specs_commands_carry_its_flags_as_text() {
 }
 
 #[test]
+fn a_job_reports_its_counts_as_statistics() {
+    let (scratch, input) = (Scratch::new(), row("") + &row("status=x"));
+    let statistics = |line| {
+        shell(&scratch, line, input.as_bytes()).exits(0);
+        objects(&fs::read(scratch.path("counts")).unwrap())
+    };
+    let expected = serde_json::json!({
+        "rows": 2, "accepted": 1, "rejected": 1, "rejected_malformed_line": 1, "bytes": input.len(),
+    });
+    assert_eq!(statistics("YT_JOB_ID=1 \"$0\" map >a 4>b 5>counts"), [expected]);
+    assert!(statistics("\"$0\" map >a 4>b 5>counts").is_empty());
+    assert!(statistics("YT_JOB_ID=1 \"$0\" map >a 4>b 5>&-").is_empty());
+}
+
+#[test]
 fn tables_go_to_the_descriptors_that_the_environment_names() {
     let (scratch, input) = (Scratch::new(), row("") + &row("status=0"));
     let run = |line| shell(&scratch, line, input.as_bytes());
