@@ -19,7 +19,18 @@ pub(super) struct Address {
     pub(super) table_prefix: String,
     pub(super) replicas: Option<u16>,
     pub(super) tls: bool,
+    /// `scheme://host:port`, to which loads go in place of the node that the front end would name.
+    back_end: Option<String>,
     pub(super) login: Login,
+}
+
+/// How the sink came by a node's address.
+#[derive(Clone, Copy)]
+pub(super) enum Peer {
+    FrontEnd,
+    /// The URL's `back_end`.
+    BackEnd,
+    Redirected,
 }
 
 #[derive(Clone)]
@@ -38,12 +49,13 @@ impl Address {
         let mut address = Self {
             front_end: uri
                 .authority()
-                .and_then(with_port)
+                .and_then(|authority| with_port(authority, DEFAULT_PORT))
                 .ok_or("its host or port is not valid")?,
             database: decoded(uri.path().trim_matches('/'))?,
             table_prefix: String::new(),
             replicas: None,
             tls: false,
+            back_end: None,
             login: Login::parse(login, default_password)?,
         };
         if !is_name(&address.database) {
@@ -64,7 +76,15 @@ impl Address {
                 self.replicas = Some(count.ok_or("replicas must be a number from 1")?);
             }
             "tls" => self.tls = value.parse().map_err(|_| "tls must be true or false")?,
-            _ => return Err("it has an option other than table_prefix, replicas and tls".into()),
+            "back_end" => {
+                let rule = "back_end must be like http://host:8040 or https://host:443";
+                self.back_end = Some(origin(&value).ok_or(rule)?);
+            }
+            _ => {
+                return Err(
+                    "it has an option other than table_prefix, replicas, tls and back_end".into()
+                );
+            }
         }
         Ok(())
     }
@@ -78,8 +98,19 @@ impl Address {
         }
     }
 
-    pub(super) fn url_of(&self, path: &str) -> String {
-        format!("{}://{}{path}", if self.tls { "https" } else { "http" }, self.front_end)
+    pub(super) fn uses_tls(&self) -> bool {
+        self.tls || self.back_end.as_ref().is_some_and(|origin| origin.starts_with("https:"))
+    }
+
+    /// Where a request for `path` goes first.
+    pub(super) fn route(&self, path: &str) -> (Peer, String) {
+        let scheme = if self.tls { "https" } else { "http" };
+        match &self.back_end {
+            Some(origin) if path.ends_with("/_stream_load") => {
+                (Peer::BackEnd, format!("{origin}{path}"))
+            }
+            _ => (Peer::FrontEnd, format!("{scheme}://{}{path}", self.front_end)),
+        }
     }
 }
 
@@ -126,9 +157,17 @@ pub(super) fn is_name(name: &str) -> bool {
         && name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-'))
 }
 
-fn with_port(authority: &Authority) -> Option<String> {
+fn origin(url: &str) -> Option<String> {
+    let uri = url.parse::<Uri>().ok().filter(|uri| uri.path() == "/" && uri.query().is_none())?;
+    let (scheme, default_port) = [("http", 80), ("https", 443)]
+        .into_iter()
+        .find(|known| Some(known.0) == uri.scheme_str())?;
+    Some(format!("{scheme}://{}", with_port(uri.authority()?, default_port)?))
+}
+
+fn with_port(authority: &Authority, default_port: u16) -> Option<String> {
     let host = Some(authority.host()).filter(|host| !host.is_empty())?;
-    let port = if host == authority.as_str() { DEFAULT_PORT } else { authority.port_u16()? };
+    let port = if host == authority.as_str() { default_port } else { authority.port_u16()? };
     Some(format!("{}:{port}", host.to_ascii_lowercase()))
 }
 

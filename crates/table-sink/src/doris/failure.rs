@@ -42,9 +42,23 @@ impl Failure {
     pub(super) fn refusal(kind: Kind, words: &str) -> Self {
         let signs = ["unauthorized", "not_authorized", "access denied", "command denied"];
         let (problem, lower) = (format!("Doris answered: {words}"), words.to_lowercase());
+        if lower.contains("you need") && lower.contains("admin") {
+            let next_step = "with enable_all_http_auth on, Doris runs statements over HTTP only for \
+                             administrators, so grant the user ADMIN_PRIV, or turn that off";
+            return Kind::Permanent.because(problem, next_step);
+        }
+        // The password has passed the front end's own check by the time that its driver fails.
+        if ["java.sql.", "access denied for user", "127.0.0.1", "using password"]
+            .iter()
+            .all(|sign| lower.contains(sign))
+        {
+            let next_step = "the front end runs statements by logging in again from 127.0.0.1, so \
+                             create the user for that host too, with the same password and grants";
+            return Kind::Permanent.because(problem, next_step);
+        }
         if signs.iter().any(|sign| lower.contains(sign)) {
-            let next_step = "check the user, its privileges, and the password in the URL or in \
-                             DORIS_PASSWORD";
+            let next_step = "check the user, its privileges and hosts, and the password in the URL \
+                             or in DORIS_PASSWORD";
             return Kind::Permanent.because(problem, next_step);
         }
         if lower.contains("replication num") {

@@ -14,6 +14,7 @@ use ureq::unversioned::transport::{
 use ureq::{Agent, Body, Error};
 
 use super::DorisSink;
+use super::address::Peer;
 use super::failure::{Attempt, Failure, Kind};
 
 /// A front end may send a load to the leading one, and that one to a back end.
@@ -37,7 +38,7 @@ pub(super) fn agent(sink: &DorisSink) -> Agent {
         .timeout_await_100(Some(CONTINUE_LIMIT))
         .timeout_per_read(Some(silence))
         .timeout_per_write(Some(silence));
-    if sink.address.tls {
+    if sink.address.uses_tls() {
         config = config.tls_config(tls_config());
     }
     let connector = DefaultConnector::new().chain(EarlyAnswerConnector);
@@ -65,21 +66,19 @@ pub(super) fn exchange(
     let login = HeaderValue::try_from(format!("Basic {}", sink.address.login.token()));
     let mut login = login.map_err(|_| unsendable())?;
     login.set_sensitive(true);
-    let mut uri: Uri = sink.address.url_of(path).parse().map_err(|_| unsendable())?;
-    for redirects in 0..=MAX_REDIRECTS {
+    let (mut peer, url) = sink.address.route(path);
+    let mut uri: Uri = url.parse().map_err(|_| unsendable())?;
+    for _ in 0..=MAX_REDIRECTS {
         let request = Request::builder().method(method).uri(&uri).header(AUTHORIZATION, &login);
         let request = headers.iter().fold(request, |all, (name, value)| all.header(*name, *value));
         let request = request.body(body).map_err(|_| unsendable())?;
-        let peer = match redirects {
-            0 => "the front end".to_owned(),
-            _ => format!("the node at {}", uri.authority().map_or("", |node| node.as_str())),
-        };
-        let lost = |error| unreachable(sink, &peer, error);
+        let lost = |error| unreachable(sink, peer, &uri, error);
         let mut response = sink.agent().run(request).map_err(lost)?;
         if !response.status().is_redirection() {
             return answer(response.status(), &response.body_mut().read_to_vec().map_err(lost)?);
         }
-        uri = redirect_target(&response, sink.address.tls)?;
+        uri = redirect_target(&response, uri.scheme_str() == Some("https"))?;
+        peer = Peer::Redirected;
     }
     Err(Kind::Permanent.because("its redirects do not end", "check the proxies in front of Doris"))
 }
@@ -92,10 +91,13 @@ fn redirect_target(response: &Response<Body>, tls: bool) -> Attempt<Uri> {
     let place = rest.rsplit('@').next().unwrap_or_default().trim_end_matches('?');
     let (problem, next_step) = match (scheme, format!("{scheme}://{place}").parse()) {
         ("http", Ok(_)) if tls => (
-            "it redirects to a node without TLS",
-            "turn on HTTPS on the back ends too, or leave tls out of the URL",
+            "it redirects to a node without TLS, as Doris's back ends take loads only in clear",
+            "put a proxy with TLS before one and add back_end=https://PROXY to the URL, or add \
+             back_end=http://HOST:8040 to send the rows and the password in clear",
         ),
-        ("https", Ok(_)) if !tls => ("it redirects to HTTPS", "use that port, with tls=true"),
+        ("https", Ok(_)) if !tls => {
+            ("it redirects to HTTPS", "use that port, usually 8050, with tls=true")
+        }
         ("http" | "https", Ok(uri)) => return Ok(uri),
         _ => ("it redirects to no valid address", "check the proxies in front of Doris"),
     };
@@ -115,7 +117,8 @@ fn answer(status: StatusCode, body: &[u8]) -> Attempt<Value> {
         // Without a length, an answer that was cut short looks complete.
         None => Err(Kind::Transient.because(
             format!("the answer (HTTP {status}) is not Doris's JSON"),
-            "check that the URL names a front end's HTTP port, usually 8030",
+            "check that the URL names a front end's HTTP port, usually 8030, or its HTTPS port \
+             with tls=true",
         )),
     }
 }
@@ -128,8 +131,22 @@ pub(super) fn words(answer: &Value) -> String {
     if parts.is_empty() { "no reason".into() } else { parts.join(": ") }
 }
 
-fn unreachable(sink: &DorisSink, peer: &str, error: Error) -> Failure {
-    let next_step = "check that Doris is up and can be reached, and try again";
+fn unreachable(sink: &DorisSink, peer: Peer, uri: &Uri, error: Error) -> Failure {
+    let node = uri.authority().map_or("", |node| node.as_str());
+    let (peer, next_step) = match peer {
+        Peer::FrontEnd => {
+            ("the front end".to_owned(), "check that Doris is up and can be reached, and try again")
+        }
+        Peer::BackEnd => (
+            format!("the back end at {node}"),
+            "check that Doris is up and that back_end in the URL is right, and try again",
+        ),
+        Peer::Redirected => (
+            format!("the node at {node} (named by the front end)"),
+            "check that it is up. If that address works only inside the cluster, as behind NAT, \
+             add one that works here to the URL as back_end=http://HOST:PORT",
+        ),
+    };
     match error {
         Error::Timeout(ureq::Timeout::Connect) => {
             Kind::Permanent.because(format!("{peer} does not take the connection"), next_step)
@@ -140,8 +157,13 @@ fn unreachable(sink: &DorisSink, peer: &str, error: Error) -> Failure {
         Error::Io(error) if error.kind() == std::io::ErrorKind::InvalidData => Kind::Permanent
             .because(
                 format!("TLS with {peer} failed: {error}"),
-                "check that the port speaks HTTPS, and name a private authority in SSL_CERT_FILE",
+                "check that the port speaks HTTPS (a front end's is usually 8050) with an RSA, \
+                 P-256, P-384 or Ed25519 key, and name a private authority in SSL_CERT_FILE",
             ),
+        Error::Protocol(error) => Kind::Transient.because(
+            format!("{peer} does not answer in HTTP: {error}"),
+            "check the port, and that it is asked for with TLS if it speaks HTTPS",
+        ),
         Error::Io(error) => Kind::Transient.because(format!("{peer}: {error}"), next_step),
         error => Kind::Transient.because(format!("{peer}: {error}"), next_step),
     }
@@ -156,7 +178,7 @@ impl<T: Transport> Connector<T> for EarlyAnswerConnector {
     type Out = EarlyAnswerTransport<T>;
 
     fn connect(&self, _: &ConnectionDetails, inner: Option<T>) -> Result<Option<Self::Out>, Error> {
-        Ok(inner.map(|inner| EarlyAnswerTransport { inner, hung_up: false }))
+        Ok(inner.map(|inner| EarlyAnswerTransport { inner, hung_up: false, head_offered: false }))
     }
 }
 
@@ -165,6 +187,7 @@ impl<T: Transport> Connector<T> for EarlyAnswerConnector {
 struct EarlyAnswerTransport<T> {
     inner: T,
     hung_up: bool,
+    head_offered: bool,
 }
 
 impl<T: Transport> Transport for EarlyAnswerTransport<T> {
@@ -184,6 +207,13 @@ impl<T: Transport> Transport for EarlyAnswerTransport<T> {
     }
 
     fn await_input(&mut self, timeout: NextTimeout) -> Result<bool, Error> {
+        // When a whole answer came in place of "100 Continue", ureq reads again before it looks at
+        // that. The read would fail if TLS has ended abruptly, and stall if the peer stays.
+        let input = self.inner.buffers().input();
+        if !self.head_offered && input.windows(4).any(|bytes| bytes == b"\r\n\r\n") {
+            self.head_offered = true;
+            return Ok(true);
+        }
         self.inner.await_input(timeout)
     }
 

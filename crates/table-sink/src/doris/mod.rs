@@ -59,7 +59,7 @@ impl DorisSink {
     ///
     /// The user defaults to `root`, the password to `DORIS_PASSWORD`, and the front end's HTTP
     /// port to 8030. The options are `table_prefix`, `replicas` (of the tables that the sink
-    /// creates) and `tls=true`. No error quotes the URL.
+    /// creates), `tls=true` and `back_end` (a URL that takes the loads). No error quotes the URL.
     pub fn from_url(url: &str) -> Result<Self, SinkError> {
         let address = Address::parse(url, std::env::var("DORIS_PASSWORD").ok()).map_err(|why| {
             SinkError::destination_failed(format!(

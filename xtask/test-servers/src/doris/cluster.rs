@@ -1,6 +1,7 @@
 //! What the cluster remembers: tables, labels, and commits that are not visible yet.
 
 use std::collections::BTreeMap;
+use std::net::SocketAddr;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::DATABASE;
@@ -53,6 +54,10 @@ pub(super) struct Cluster {
     /// `string_type_length_soft_limit_bytes`, if it has been set.
     pub(super) string_limit: Option<usize>,
     pub(super) denies_alter: bool,
+    pub(super) demands_admin: bool,
+    pub(super) denies_local_login: bool,
+    /// What redirects name in place of the back end's address.
+    pub(super) advertised: Option<SocketAddr>,
     pub(super) down: bool,
     pub(super) stopped: bool,
     /// Commits in order, each with the count of requests at which it shows.

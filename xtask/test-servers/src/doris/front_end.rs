@@ -24,6 +24,7 @@ pub(super) fn serve(shared: &Shared, mut request: Request, back_end: SocketAddr)
             json!({"status": "FAILED", "msg": "There is no 100-continue header"})
         }
         ("PUT", ["api", _, _, "_stream_load"], _) => {
+            let back_end = shared.lock().advertised.unwrap_or(back_end);
             let location = format!("Location: http://{USER}:{PASSWORD}@{back_end}{path}?\r\n");
             return request.reply("307 Temporary Redirect", &location, "");
         }
@@ -44,6 +45,16 @@ fn query(shared: &Shared, database: &str, body: &[u8], streamed: bool) -> Value 
     let Some(statement) = body["stmt"].as_str().filter(|statement| !statement.is_empty()) else {
         return envelope(403, "Bad Request", "Missing statement request body".into());
     };
+    if shared.lock().demands_admin {
+        let denied = "Access denied; you need (at least one of) the (Admin_priv) privilege(s) for this operation";
+        return envelope(401, "Unauthorized", denied.into());
+    }
+    if shared.lock().denies_local_login {
+        let message = format!(
+            "Failed to execute sql: java.sql.SQLInvalidAuthorizationSpecException: (conn=1) Access denied for user '{USER}@127.0.0.1' (using password: YES)"
+        );
+        return envelope(1, "Error", message.into());
+    }
     let outcome = sql::run(&mut shared.lock(), database, statement);
     match outcome {
         Ok(None) => success(json!({"type": "exec_status", "status": {}, "time": 1})),

@@ -16,6 +16,7 @@ mod table;
 mod tests;
 mod types;
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use cluster::Shared;
@@ -32,7 +33,7 @@ const BACK_ENDS: u64 = 3;
 pub struct Doris {
     shared: Arc<Shared>,
     front_end: Listener,
-    _back_end: Listener,
+    back_end: Listener,
 }
 
 impl Doris {
@@ -44,7 +45,7 @@ impl Doris {
         let front_end = Listener::start(&shared, move |shared, request| {
             front_end::serve(shared, request, address)
         });
-        Self { shared, front_end, _back_end: back_end }
+        Self { shared, front_end, back_end }
     }
 
     /// `doris://user:password@127.0.0.1:port/web`, with the front end's HTTP port.
@@ -111,6 +112,22 @@ impl Doris {
     /// Takes the privilege to alter tables from the user, or gives it back.
     pub fn deny_alter(&self, denied: bool) {
         self.shared.lock().denies_alter = denied;
+    }
+
+    /// Turns on `enable_all_http_auth`, under which the user, who is not ADMIN, runs no statement.
+    pub fn demand_admin(&self) {
+        self.shared.lock().demands_admin = true;
+    }
+
+    /// Limits the user to hosts other than the front end's own, from which statements are run.
+    pub fn deny_local_login(&self) {
+        self.shared.lock().denies_local_login = true;
+    }
+
+    /// Redirects loads to `address`, as a cluster behind NAT does. Returns the back end's real one.
+    pub fn advertise(&self, address: SocketAddr) -> SocketAddr {
+        self.shared.lock().advertised = Some(address);
+        self.back_end.address()
     }
 
     /// While down, both ports close every connection unanswered. Nothing is forgotten.

@@ -117,7 +117,7 @@ fn one_bad_header_or_row_fails_the_whole_load() {
     let doris = start();
     for header in ["label: a.b", "columns: k", "merge_type: MERGE", "Authorization: Basic eDp5"] {
         let headers = [header, &auth(), "format: json", "read_json_by_line: true"];
-        let reply = send(&doris._back_end.address().to_string(), LOAD, &headers, ROW);
+        let reply = send(&doris.back_end.address().to_string(), LOAD, &headers, ROW);
         assert_eq!(parse(&reply)["Status"], "Fail", "{header}");
     }
     for bad in [r#"{"k":"ééé","seq":1}"#, r#"{"k":"b"}"#, r#"{"k":"b","seq":1,"n":128}"#, "{"] {

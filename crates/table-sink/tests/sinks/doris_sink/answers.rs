@@ -1,7 +1,7 @@
 //! URLs, passwords, and answers that the stand-in never gives.
 
 use std::io::{BufRead, BufReader, Read, Write};
-use std::net::{Shutdown, TcpListener, TcpStream};
+use std::net::{TcpListener, TcpStream};
 use std::sync::mpsc;
 
 use super::*;
@@ -25,7 +25,7 @@ fn answering(doris: &Doris, answer: String) -> (DorisSink, mpsc::Receiver<String
             return stream.write_all(answer.as_bytes());
         }
         stream.write_all(redirect(&format!("http://{real}{path}")).as_bytes())?;
-        stream.shutdown(Shutdown::Write)?;
+        // A proxy may keep the connection open.
         reader.read_to_end(&mut Vec::new()).map(drop)
     };
     std::thread::spawn(move || {
@@ -103,6 +103,30 @@ fn a_wrong_password_is_explained_and_not_shown() {
 }
 
 #[test]
+fn an_account_that_may_run_no_statements_is_told_why() {
+    let doris = Doris::start();
+    let refusal = || block_on(sink_at(&doris.url()).probe(&table())).unwrap_err();
+    doris.deny_local_login();
+    assert_says(&refusal(), "create the user for that host too");
+    doris.demand_admin();
+    assert_says(&refusal(), "grant the user ADMIN_PRIV");
+}
+
+#[test]
+fn behind_nat_loads_go_to_the_back_end_that_the_url_names() {
+    let (doris, unreachable) = (Doris::start(), Doris::start());
+    unreachable.set_down(true);
+    let inner = unreachable.url().rsplit_once('@').unwrap().1.replace("/web", "");
+    let outer = doris.advertise(inner.parse().unwrap());
+    let load = window(0, 1, &rows(0..3, "a"), &[]);
+    let error = deliver_to(&sink_at(&doris.url()), &load).unwrap_err();
+    assert_says(&error, &inner);
+    assert_says(&error, "back_end=http://HOST:PORT");
+    deliver_to(&sink_at(&format!("{}?back_end=http://{outer}", doris.url())), &load).unwrap();
+    assert_eq!(doris.rows("t").len(), 3);
+}
+
+#[test]
 fn a_password_may_be_percent_encoded() {
     let doris = Doris::start();
     let sink = sink_at(&doris.url().replace('-', "%2D"));
@@ -131,6 +155,7 @@ fn a_malformed_url_is_explained_and_not_quoted() {
         ("doris://u:hunter2%ff@fe/web", "not UTF-8"),
         ("doris://fe/web?password=hunter2", "an option other than"),
         ("doris://fe/web?tls=hunter2", "true or false"),
+        ("doris://fe/web?back_end=hunter2:8040", "back_end must be"),
         ("doris://fe/web?replicas=0", "from 1"),
         ("doris://fe/web?table_prefix=hunter2'", "table_prefix must be"),
     ] {

@@ -1,7 +1,7 @@
 //! TLS, and the variables that the sink reads or ignores, which takes a process of its own.
 
-use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
+use std::io::{ErrorKind, Read, Write};
+use std::net::{TcpListener, TcpStream};
 use std::process::Command;
 use std::sync::Arc;
 
@@ -11,6 +11,7 @@ use rustls::{ServerConfig, ServerConnection, StreamOwned};
 use super::*;
 
 const URL_TO_PROBE: &str = "TABLE_SINK_TEST_PROBE";
+const LOAD_FIRST: &str = "TABLE_SINK_TEST_LOAD";
 
 /// What a probe of `url` finds in a process with these variables.
 fn probe_with(url: &str, variables: &[(&str, &str)]) -> String {
@@ -23,6 +24,11 @@ fn probe_with(url: &str, variables: &[(&str, &str)]) -> String {
 #[test]
 fn the_password_may_come_from_the_environment_and_proxies_do_not() {
     if let Ok(url) = std::env::var(URL_TO_PROBE) {
+        if std::env::var_os(LOAD_FIRST).is_some()
+            && let Err(error) = deliver_to(&sink_at(&url), &window(0, 1, &rows(0..3, "a"), &[]))
+        {
+            return eprint!("{error}");
+        }
         return eprint!("{:?}", block_on(sink_at(&url).probe(&table())));
     }
     let (doris, proxy) = (Doris::start(), Doris::start());
@@ -35,9 +41,17 @@ fn the_password_may_come_from_the_environment_and_proxies_do_not() {
     assert_eq!(probe_with(&doris.url(), &[("DORIS_PASSWORD", "other")]), "Ok(Nothing)");
 }
 
-/// A front end on HTTPS whose database `web` is empty, and which redirects others to plain HTTP.
-/// Returns its port and certificate.
-fn front_end_with_tls() -> (u16, String) {
+/// Passes on what has arrived, and returns whether the connection goes on.
+fn relay(from: &mut impl Read, to: &mut impl Write) -> bool {
+    let mut bytes = [0; 4096];
+    match from.read(&mut bytes) {
+        Ok(count) => count > 0 && to.write_all(&bytes[..count]).and_then(|()| to.flush()).is_ok(),
+        Err(error) => error.kind() == ErrorKind::WouldBlock,
+    }
+}
+
+/// A proxy that puts TLS before `node`. Returns its address and certificate.
+fn with_tls(node: String) -> (String, String) {
     let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
     let key = PrivatePkcs8KeyDer::from(identity.signing_key.serialize_der());
     #[allow(deprecated, reason = "the sink is built with ring alone")]
@@ -50,31 +64,43 @@ fn front_end_with_tls() -> (u16, String) {
     let address = listener.local_addr().unwrap();
     std::thread::spawn(move || {
         for socket in listener.incoming() {
-            let tls = ServerConnection::new(config.clone()).unwrap();
-            let (mut stream, mut request) = (StreamOwned::new(tls, socket.unwrap()), Vec::new());
-            if BufReader::new(&mut stream).read_until(b'}', &mut request).is_ok() {
-                let answer = match request.starts_with(b"POST /api/query/internal/web ") {
-                    true => answers::ok(json!({"code": 0, "data": {"data": []}})),
-                    false => answers::redirect(&format!("http://{address}/")),
-                };
-                stream.write_all(answer.as_bytes()).unwrap();
+            let (mut socket, mut plain) = (socket.unwrap(), TcpStream::connect(&node).unwrap());
+            let mut tls = ServerConnection::new(config.clone()).unwrap();
+            if tls.complete_io(&mut socket).is_ok() {
+                for end in [&socket, &plain] {
+                    end.set_read_timeout(Some(Duration::from_millis(1))).unwrap();
+                }
+                let mut secure = StreamOwned::new(tls, socket);
+                while relay(&mut secure, &mut plain) && relay(&mut plain, &mut secure) {}
             }
         }
     });
-    (address.port(), identity.cert.pem())
+    (address.to_string(), identity.cert.pem())
 }
 
 #[test]
-fn tls_checks_the_certificate_and_is_never_given_up() {
-    let ((port, certificate), file) =
-        (front_end_with_tls(), tempfile::NamedTempFile::new().unwrap());
-    std::fs::write(&file, certificate).unwrap();
-    let trust = [("SSL_CERT_FILE", file.path().to_str().unwrap())];
-    let url = |database| format!("doris://127.0.0.1:{port}/{database}?tls=true");
-    assert_eq!(probe_with(&url("web"), &trust), "Ok(Nothing)");
-    let (untrusted, downgraded) = (probe_with(&url("web"), &[]), probe_with(&url("other"), &trust));
-    assert!(untrusted.contains("name a private authority in SSL_CERT_FILE"), "{untrusted}");
-    assert!(downgraded.contains("redirects to a node without TLS"), "{downgraded}");
+fn tls_checks_the_certificate_and_is_given_up_only_on_request() {
+    for scheme in ["http", "https"] {
+        let (doris, file) = (Doris::start(), tempfile::NamedTempFile::new().unwrap());
+        let plain = doris.url().rsplit_once('@').unwrap().1.replace("/web", "");
+        let (front_end, mut roots) = with_tls(plain.clone());
+        let mut back_end = doris.advertise(plain.parse().unwrap()).to_string();
+        if scheme == "https" {
+            let (proxy, certificate) = with_tls(back_end);
+            (back_end, roots) = (proxy, roots + &certificate);
+        }
+        std::fs::write(&file, roots).unwrap();
+        let load = [("SSL_CERT_FILE", file.path().to_str().unwrap()), (LOAD_FIRST, "yes")];
+        let url = format!("{}?tls=true", doris.url().replace(&plain, &front_end));
+
+        let (untrusted, downgraded) = (probe_with(&url, &[]), probe_with(&url, &load));
+        assert!(untrusted.contains("name a private authority in SSL_CERT_FILE"), "{untrusted}");
+        assert!(downgraded.contains("back_end=https://PROXY"), "{downgraded}");
+        assert_eq!(doris.loads(), []);
+        let loaded = probe_with(&format!("{url}&back_end={scheme}://{back_end}"), &load);
+        assert!(loaded.starts_with("Ok(Snapshot"), "{loaded}");
+        assert_eq!(doris.rows("t").len(), 3);
+    }
 }
 
 #[test]
