@@ -15,13 +15,14 @@ pub(super) const CHROMIUM: Program = Program {
 };
 
 pub(super) fn readers(workspace: &Workspace) -> Result<()> {
-    run(workspace, "output-tests/test_readers.py")
+    let newest = Venv::provision(workspace, "readers")?;
+    let oldest = Venv::provision(workspace, "old-readers")?;
+    let mut pytest = pytest(workspace, &newest, "output-tests/test_readers.py")?;
+    pytest.arg("xtask/output-tests/test_versions.py");
+    process::run(pytest.env("OLD_READERS_PYTHON", oldest.bin().join("python")))
 }
 
 pub(super) fn browser(workspace: &Workspace) -> Result<()> {
-    run(workspace, "output-tests/test_browser.py")
-}
-
-fn run(workspace: &Workspace, file: &str) -> Result<()> {
-    process::run(&mut pytest(workspace, &Venv::provision(workspace, "readers")?, file)?)
+    let venv = Venv::provision(workspace, "readers")?;
+    process::run(&mut pytest(workspace, &venv, "output-tests/test_browser.py")?)
 }
