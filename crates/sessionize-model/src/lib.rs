@@ -4,6 +4,7 @@ mod activity;
 mod campaign;
 mod coverage;
 mod hit;
+pub mod mask;
 pub mod packed_agent;
 mod sites;
 pub mod tables;

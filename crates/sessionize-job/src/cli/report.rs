@@ -27,7 +27,7 @@ pub(crate) struct ReportArgs {
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
     pub until: Option<i64>,
 
-    /// Show clients' addresses in full, not only their networks
+    /// Show addresses in full, and the tokens and emails in paths
     #[arg(long)]
     pub show_addresses: bool,
 

@@ -32,7 +32,7 @@ pub struct Options {
     pub since: Option<i64>,
     /// The first second to leave out. It is moved on to the end of its window.
     pub until: Option<i64>,
-    /// Whether to show addresses in full, and not only their networks.
+    /// Whether to show addresses in full, and the tokens and email addresses in paths.
     pub show_addresses: bool,
     /// How many files to read at once; 0 counts as 1. Each thread takes memory for its own sums.
     pub threads: usize,

@@ -5,6 +5,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
+use sessionize_model::mask;
 
 use crate::text::escape;
 
@@ -25,9 +26,19 @@ static SESSION_SEGMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"/\((?:[A-Z]
 /// What leads up to a host, its user and password, and the host.
 static AUTHORITY: LazyLock<Regex> = LazyLock::new(|| pattern(r"(^[^/]*//|://|^)([^/]*@)?([^/]*)"));
 
-/// Without parameters, sessions and passwords. A request meant for a proxy may name a host too.
+/// A path as a page shows it. If `masked`, that is without email addresses and tokens.
 #[inline]
 pub(super) fn path(path: &str, masked: bool) -> Cow<'_, str> {
+    let path = bare_path(path, masked);
+    if masked && let Cow::Owned(bytes) = mask::path(path.as_bytes()) {
+        return String::from_utf8_lossy(&bytes).into_owned().into();
+    }
+    path
+}
+
+/// Without parameters, sessions and passwords. A request meant for a proxy may name a host too.
+#[inline]
+fn bare_path(path: &str, masked: bool) -> Cow<'_, str> {
     let is_special =
         |byte| matches!(byte, b'?' | b'#' | b';' | b'&' | b'=' | b'%' | b'(' | b':' | b'@');
     if path.starts_with('/') && !path.bytes().fold(false, |any, byte| any | is_special(byte)) {

@@ -120,7 +120,10 @@ impl Sources {
             (Some(_), None) => self.internal.add(&visit),
             (Some(referer), Some(host)) => {
                 let path = path_of(referer).filter(|path| *path != "/");
-                visit.from_own_page = path.is_some_and(|path| site.pages.contains(path)).into();
+                let is_own = |path| {
+                    site.pages.contains(path) || site.pages.contains(&*privacy::path(path, true))
+                };
+                visit.from_own_page = path.is_some_and(is_own).into();
                 self.external.add(host, &visit);
             }
         }

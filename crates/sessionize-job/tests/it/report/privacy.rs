@@ -65,3 +65,25 @@ fn hostile_text_stays_short_and_stays_text() {
     let page = scratch.sessionize(&["report", "--html", "-"]).exits(0).stdout;
     assert!(page.contains("id=leak") && !page.contains("<b id=leak") && !page.contains('\x1b'));
 }
+
+#[test]
+fn paths_that_differ_only_in_a_token_or_an_address_are_added_up() {
+    let urls = [
+        "/reset/3f9a61c07be24d58a1f0c9e7d6b5a432",
+        "/reset/123e4567-e89b-12d3-a456-426614174000?next=1",
+        "/users/ann@example.org/edit",
+        "/blog/a-long-title-of-ordinary-words",
+    ];
+    let hits = (0..).zip(urls).flat_map(|(n, url)| {
+        [200, 404, 500].map(|status| Hit { status, ..Hit::get(&format!("192.0.2.{n}"), 0, url) })
+    });
+    let scratch = Scratch::with_hits(hits, &[]);
+    let report = scratch.report(&[]);
+    let paths = json!({"/reset/(token)": 2, "/users/(email)/edit": 1, urls[3]: 1});
+    for list in ["pages", "exits", "client_error_paths", "server_error_paths"] {
+        assert_eq!(by_name(&report[list], "count"), paths, "{list}");
+    }
+    assert_eq!(by_name(&report["landings"], "visits"), paths);
+    let shown = scratch.report(&["--show-addresses"]);
+    assert_eq!(by_name(&shown["pages"], "count")[urls[0]], 1);
+}
