@@ -35,12 +35,13 @@ impl LineConsumer for HitCounter {
     }
 }
 
-fn main() -> Result<(), Error> {
+fn main() -> Result<(), Box<dyn std::error::Error>> {
     let names = Vec::from_iter(env::args_os().skip(1).map(PathBuf::from));
     if names.is_empty() {
         eprintln!("name some logs, directories of logs, or - for standard input");
     }
-    let options = Options::new(SPACES, env::temp_dir());
+    let temp_dir = tempfile::tempdir()?;
+    let options = Options::new(SPACES, temp_dir.path());
     let mut store = MemoryStore::default();
     let mut watch = Watch::new(&names, &options, Arc::default());
     loop {
@@ -50,6 +51,7 @@ fn main() -> Result<(), Error> {
             .read(|| HitCounter { parser: Parser::new(), hits: 0 })?;
         positions.save(&store)?;
         store.commit()?;
+        positions.confirm();
         watch.confirm();
 
         summary.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));

@@ -10,7 +10,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 use std::sync::Arc;
 
-use access_log::Parser;
+use access_log::{Header, Parser};
 use sessionize_core::state::StateStore;
 use sessionize_core::time::Span;
 use tracing::{debug, field};
@@ -113,32 +113,41 @@ impl<'a, S: StateStore, C: LineConsumer<Error: From<Error>>> Attempt<'a, S, C> {
             .or(is_unrelated.then_some(&Role::Unrelated));
         let Some(role) = role else { return true };
         debug!(path = ?source.path, sibling_of = source.sibling_of.as_deref().map(field::debug), known_as = self.known_as(role.source_id()), "not opening a file that {}", if is_unrelated { "has no known source to continue" } else { "is unchanged" });
+        if let Role::Other { reason, .. } = role {
+            self.warn_of_no_log(source, reason.clone());
+        }
         self.settle(source, role.clone(), false);
         false
     }
 
+    fn warn_of_no_log(&mut self, source: &Source, description: String) {
+        let ReadSummary { reminders, warnings, .. } = &mut self.summary;
+        let list = if self.context.stat_cache.was_no_log(source) { reminders } else { warnings };
+        if source.sibling_of.is_none() {
+            list.push(Warning::NotALog { path: source.path.clone(), description });
+        }
+    }
+
     /// Notes what a source is, once this attempt is done with it.
     fn settle(&mut self, source: &Source, role: Role, is_pending: bool) {
-        match (&role, &source.sibling_of) {
-            (_, Some(_)) => {}
-            (Role::Other { description, .. }, None) => {
-                self.summary.other_files += 1;
-                let was_said = self.context.stat_cache.was_no_log(source);
-                let list =
-                    if was_said { &mut self.summary.reminders } else { &mut self.summary.warnings };
-                list.push(Warning::NotALog {
-                    path: source.path.clone(),
-                    description: description.clone(),
-                });
-            }
-            (_, None) => self.summary.logs += 1,
+        match &role {
+            _ if source.sibling_of.is_some() => {}
+            Role::Other { .. } => self.summary.other_files += 1,
+            _ => self.summary.logs += 1,
         }
         if let Kind::LivePipe(batch) = &source.kind {
             let is_whole = |id, reached| self.positions.catalog.sources()[&id].position == reached;
-            batch.settle(match role {
+            let counted = batch.settle(match role {
                 Role::Known { source: id, reached } if is_whole(id, reached) => Some((id, reached)),
                 _ => None,
             });
+            if let Some((spool, committed)) = counted {
+                self.context.stat_cache.note_spool(
+                    &mut self.positions.stat_updates,
+                    spool,
+                    committed,
+                );
+            }
         }
         self.summary.pending += u64::from(is_pending);
         self.context.stat_cache.note(&mut self.positions.stat_updates, source, role, is_pending);
@@ -278,12 +287,20 @@ impl<'a, S: StateStore, C: LineConsumer<Error: From<Error>>> Attempt<'a, S, C> {
                 Role::Known { source: id, reached }
             }
             Identity::New => match &plan.probe.not_a_log {
-                Some(description) => Role::Other {
-                    formats_tag: self.context.options.formats_tag,
-                    description: description.clone(),
-                },
+                Some(found) => {
+                    self.warn_of_no_log(source, found.describe(source.is_named));
+                    let formats_tag = self.context.options.formats_tag;
+                    Role::Other { formats_tag, reason: found.reason.clone() }
+                }
                 None if !self.is_wanted(source, plan) => Role::Unrelated,
                 None if plan.end == Some(0) => Role::Empty,
+                // Comments alone make no log, and a known source's first line is saved.
+                None if !source.is_named
+                    && !plan.probe.is_log
+                    && plan.header == Header::default() =>
+                {
+                    Role::Empty
+                }
                 None => return true,
             },
         };
@@ -293,7 +310,7 @@ impl<'a, S: StateStore, C: LineConsumer<Error: From<Error>>> Attempt<'a, S, C> {
             (Role::Known { .. }, Identity::Begins { .. }) => "is an old copy",
             (Role::Known { .. }, _) => "has no new line",
             (Role::Other { .. }, _) => "is no access log",
-            (Role::Unrelated, _) => "continues no known source",
+            _ => "continues no known source",
         };
         debug!(path = ?source.path, sibling_of = source.sibling_of.as_deref().map(field::debug), known_as = self.known_as(role.source_id()), is_pending, "skipping a source that {reason}");
         self.settle(source, role, is_pending);

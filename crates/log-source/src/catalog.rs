@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use sessionize_core::key;
@@ -13,6 +13,7 @@ use crate::error::Error;
 use crate::fingerprint::{Fingerprint, PrefixIndex};
 use crate::options::Spaces;
 use crate::record;
+use crate::spool;
 use crate::stat_cache::StatUpdates;
 
 /// A source of which some lines have been counted.
@@ -138,6 +139,8 @@ pub struct Positions {
     pub(crate) stat_updates: StatUpdates,
     /// Per source, where each chunk starts and how many lines came before it.
     pub(crate) chunks: HashMap<u64, Vec<(u64, u64)>>,
+    /// The directories of the spools that a killed process left, and that this read is done with.
+    pub(crate) spent_spools: Vec<PathBuf>,
     /// The first paths of the sources that were read elsewhere.
     remote_paths: HashMap<u64, Vec<u8>>,
 }
@@ -169,5 +172,11 @@ impl Positions {
         let Some(spaces) = self.spaces else { return Ok(()) };
         self.catalog.save(store, spaces)?;
         state::put_all(store, spaces.stat_cache, &self.stat_updates)
+    }
+
+    /// Deletes the files in which a killed [`Watch`](crate::Watch) had left piped lines for this
+    /// read. Call it once the saved positions are durable.
+    pub fn confirm(&self) {
+        self.spent_spools.iter().for_each(|dir| spool::remove(dir));
     }
 }

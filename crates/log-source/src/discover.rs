@@ -64,7 +64,7 @@ impl Sources {
                 paths.push(name.clone());
                 continue;
             };
-            pipes.push(Source { path: name.clone(), kind: Kind::Pipe(pipe), sibling_of: None });
+            pipes.push(Source::named(name, Kind::Pipe(pipe)));
         }
         Ok(Self { pipes, ..Self::new(paths, Arc::default()) })
     }
@@ -120,10 +120,12 @@ impl Sources {
                 .chunk_by(|a, b| a.parent() == b.parent())
                 .for_each(|files| found.add_siblings(files));
         }
+        let named: HashSet<_> = files.into_iter().collect();
+        found.sources.iter_mut().for_each(|file| file.is_named = named.contains(&*file.path));
         found.sources.extend(self.pipes.iter().cloned());
         for (path, pipe) in &self.live_pipes {
             let kind = Kind::LivePipe(pipe.batch());
-            found.sources.push(Source { path: path.clone(), kind, sibling_of: None });
+            found.sources.push(Source::named(path, kind));
             found.failures.extend(
                 pipe.failure().map(|cause| SourceError::PipeFailed { path: path.clone(), cause }),
             );
@@ -203,6 +205,7 @@ impl Listing {
                     path,
                     kind: Kind::File(FileStat::of(metadata)),
                     sibling_of,
+                    is_named: false,
                 });
             }
         }

@@ -55,6 +55,16 @@ pub enum SourceError {
         /// What the system or the decompressor said.
         cause: Arc<io::Error>,
     },
+    /// The piped lines that a killed process left cannot be read. They stay for the next read.
+    #[error(
+        "cannot read the piped lines that wait in {path}: {cause}; make it readable, or delete it to give them up"
+    )]
+    UnreadableSpool {
+        /// The directory that holds them.
+        path: PathBuf,
+        /// What the system said.
+        cause: Arc<io::Error>,
+    },
     /// The file starts as the source known at its path did, but differs in lines that were counted.
     #[error("{path} was edited after it was counted, so none of it was read; restore it")]
     Edited {
@@ -109,7 +119,7 @@ pub enum Warning {
     NotALog {
         /// The source, which is left unread.
         path: PathBuf,
-        /// What it looks like, with the start of its first line.
+        /// What it looks like, with the start of its first line only if it was named and just read.
         description: String,
     },
     /// A compressed file seems to be still being written.
@@ -136,6 +146,14 @@ pub enum Warning {
         path: PathBuf,
         /// The line's number, from 1.
         line: u64,
+    },
+    /// A killed process left piped lines that have a gap, or that continue another state.
+    #[error(
+        "lines from the pipe {path} were left uncommitted, and do not all follow on from what is counted; those are dropped, so send them again unless another source has them"
+    )]
+    PipedLinesLost {
+        /// The pipe.
+        path: PathBuf,
     },
     /// Piped input covers a time that other piped input did.
     #[error(

@@ -12,6 +12,7 @@ mod fingerprint;
 mod live_pipe;
 mod pipe;
 mod source;
+mod spool;
 mod stream;
 
 // What is saved between reads.
@@ -23,6 +24,7 @@ mod stat_cache;
 mod chunk;
 mod discover;
 mod identify;
+mod leftovers;
 mod probe;
 mod retry;
 
@@ -40,4 +42,5 @@ pub use options::{Options, Progress, Spaces};
 pub use outline::{ChunkRange, Opener, Outline};
 pub use probe::LINES_TO_TRY;
 pub use reader::LogReader;
+pub use stat_cache::remove_saved_text;
 pub use watch::Watch;

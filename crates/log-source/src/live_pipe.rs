@@ -3,20 +3,22 @@
 //!
 //! Its start is recognised like any source's. From then on only the last committed cell is kept,
 //! which is enough to tell by content where to go on, even if nobody knows whether the last commit
-//! reached the disk.
+//! reached the disk. Each commit also records how far it got, for whoever finds the spool after a kill.
 
 use std::io::{self, Cursor, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use access_log::MAX_LINE_BYTES;
+use serde::{Deserialize, Serialize};
 use sessionize_core::parallel::lock;
 
 use crate::fingerprint::{self, MOST_CELL_BYTES};
-use crate::pipe::{POLL_INTERVAL, PipeReader, Spool};
+use crate::pipe::{POLL_INTERVAL, PipeReader};
+use crate::spool::Spool;
 use crate::stream::{self, Stream};
 
 /// With this much that no pass has seen, the pipe's writer has to wait.
@@ -51,15 +53,23 @@ struct Shared {
 }
 
 /// The known source that a pipe is, and how much of it came this way.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 struct Checkpoint {
     id: u64,
     reached: u64,
 }
 
+/// How much of a spool a commit has counted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Committed {
+    /// Where in the pipe the source starts.
+    origin: u64,
+    checkpoint: Checkpoint,
+}
+
 impl Checkpoint {
     fn kept_from(self) -> u64 {
-        fingerprint::cell_at(self.reached - 1).start
+        fingerprint::cell_at(self.reached.saturating_sub(1)).start
     }
 }
 
@@ -83,16 +93,18 @@ impl Shared {
 impl LivePipe {
     /// Starts reading. The calling thread is unparked when the pipe [is urgent](Self::is_urgent).
     pub(crate) fn open(path: &Path, temp_dir: &Path) -> io::Result<Self> {
-        let pipe = Self { shared: Arc::default(), closing: Arc::default(), opened: Instant::now() };
+        let pipe = Self::new(Shared { spool: Spool::new(temp_dir, path), ..Shared::default() });
         let reader = PipeReader::open(path, Arc::clone(&pipe.closing))?;
         let filled = pipe.clone();
-        let temp_dir = temp_dir.to_owned();
         let follower = thread::current();
         thread::Builder::new().name("pipe".into()).spawn(move || {
-            let outcome = filled.fill(reader, &temp_dir, &follower);
+            let outcome = filled.fill(reader, &follower);
             let mut shared = lock(&filled.shared);
             match outcome {
-                Ok(()) => shared.lines_end = shared.spool.end(),
+                Ok(()) => {
+                    shared.lines_end = shared.spool.end();
+                    shared.spool.mark_ended();
+                }
                 Err(error) => shared.failure = Some(Arc::new(error)),
             }
             shared.has_ended = true;
@@ -101,7 +113,37 @@ impl LivePipe {
         Ok(pipe)
     }
 
-    fn fill(&self, reader: PipeReader, temp_dir: &Path, follower: &Thread) -> io::Result<()> {
+    fn new(shared: Shared) -> Self {
+        let shared = Arc::new(Mutex::new(shared));
+        Self { shared, closing: Arc::default(), opened: Instant::now() }
+    }
+
+    /// The pipe of a spool that a process has left, without a last line that was cut. There is none
+    /// if the spool does not reach back to what is `committed`, as in another state than its own.
+    pub(crate) fn ended(spool: Spool, committed: Option<Committed>) -> io::Result<Option<Self>> {
+        let (origin, checkpoint) =
+            committed.map_or((0, None), |it| (it.origin, Some(it.checkpoint)));
+        let seen = origin + checkpoint.map_or(0, |it| it.reached);
+        let lines_end = spool.lines_end()?;
+        if lines_end > seen && spool.start() > origin + checkpoint.map_or(0, Checkpoint::kept_from)
+        {
+            return Ok(None);
+        }
+        let shared = Shared { spool, origin, lines_end, seen, checkpoint, ..Shared::default() };
+        Ok(Some(Self::new(Shared { has_ended: true, ..shared })))
+    }
+
+    pub(crate) fn spool_id(&self) -> String {
+        lock(&self.shared).spool.id.clone()
+    }
+
+    /// The spool's directory, if the pass under way has dealt with all its lines.
+    pub(crate) fn dir_if_settled(&self) -> Option<PathBuf> {
+        let shared = lock(&self.shared);
+        (shared.offered >= shared.lines_end).then(|| shared.spool.dir())
+    }
+
+    fn fill(&self, reader: PipeReader, follower: &Thread) -> io::Result<()> {
         let (mut text, mut buffer) = (as_text(reader)?, vec![0; READ_BYTES]);
         loop {
             let read = text.read(&mut buffer)?;
@@ -109,16 +151,16 @@ impl LivePipe {
                 return Ok(());
             }
             lock(&self.shared).push(&buffer[..read]);
-            while !self.make_room(temp_dir) && !self.closing.load(Ordering::Relaxed) {
+            while !self.has_room() && !self.closing.load(Ordering::Relaxed) {
                 follower.unpark();
                 thread::sleep(POLL_INTERVAL);
             }
         }
     }
 
-    fn make_room(&self, temp_dir: &Path) -> bool {
+    fn has_room(&self) -> bool {
         let mut shared = lock(&self.shared);
-        !shared.is_full() && shared.spool.make_room(temp_dir).is_ok()
+        !shared.is_full() && shared.spool.has_room()
     }
 
     /// Makes the pipe end soon, at a line end if one comes.
@@ -173,6 +215,9 @@ impl LivePipe {
             shared.checkpoint = Some(checkpoint);
             shared.spool.free_before(offset);
         }
+        if shared.has_ended && shared.seen >= shared.lines_end {
+            shared.spool.unlink();
+        }
     }
 }
 
@@ -216,11 +261,15 @@ impl Batch {
     }
 
     /// Notes that the pass is done with the batch. `counted` is the id and the length of a known
-    /// source that the batch holds whole.
-    pub(crate) fn settle(&self, counted: Option<(u64, u64)>) {
+    /// source that the batch holds whole. Returns what the commit must record, and of which spool.
+    pub(crate) fn settle(&self, counted: Option<(u64, u64)>) -> Option<(String, Committed)> {
         let mut shared = lock(&self.pipe.shared);
         shared.offered = self.origin + self.end;
         shared.staged = counted.map(|(id, reached)| Checkpoint { id, reached });
+        Some((
+            shared.spool.id.clone(),
+            Committed { origin: self.origin, checkpoint: shared.staged? },
+        ))
     }
 
     /// Makes what is not yet counted a source of its own, as another has continued the known one.

@@ -39,7 +39,8 @@ impl Spaces {
 pub struct Options {
     /// Where the positions are kept.
     pub spaces: Spaces,
-    /// An existing directory for the nameless files that hold piped bytes.
+    /// An existing directory for piped bytes. A [`Watch`](crate::Watch) keeps them in `pipes` in
+    /// it, where the next read finds them after a kill, so each store needs a directory of its own.
     pub temp_dir: PathBuf,
     /// How many threads read, each with a consumer of its own. The default is one per core.
     pub threads: NonZeroUsize,

@@ -54,11 +54,13 @@ pub struct ChunkRange {
 
 impl Outline {
     /// Looks at both ends of a source of `size` stored bytes. If it `is_recent`, a last line that
-    /// may be half written is left out.
+    /// may be half written is left out. Unless it `is_named`, the outline of what is no log has none
+    /// of its text.
     pub fn of(
         open: Opener<'_>,
         size: u64,
         is_recent: bool,
+        is_named: bool,
         parser: &mut Parser,
     ) -> io::Result<Self> {
         // A named pipe is listed as empty, and opening it would wait for a writer.
@@ -90,7 +92,7 @@ impl Outline {
             is_pending,
             header: probe.header.to_bytes(),
             title_end: probe.title_end,
-            not_a_log: probe.not_a_log,
+            not_a_log: probe.not_a_log.map(|found| found.describe(is_named)),
             prefix_hashes: probe.opening.prefix_hashes().to_vec(),
             is_empty: filled == 0 || end == Some(0),
         })

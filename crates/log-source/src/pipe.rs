@@ -1,10 +1,9 @@
 //! Reads pipes, and keeps their bytes for as long as they may be needed again.
 
-use std::collections::VecDeque;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::fd::AsFd;
-use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
@@ -81,73 +80,6 @@ impl Read for Replay {
         };
         self.offset += read as u64;
         Ok(read)
-    }
-}
-
-/// The bytes of a live pipe that are not yet committed: the newest in memory, the rest in nameless
-/// files. Offsets count from the pipe's first byte.
-#[derive(Default)]
-pub(crate) struct Spool {
-    /// Each file with the offset of its first byte. One ends where the next starts.
-    files: VecDeque<(u64, File)>,
-    /// Whether the last file takes more bytes. A file is only ever freed whole.
-    is_last_open: bool,
-    memory_start: u64,
-    memory: Vec<u8>,
-}
-
-impl Spool {
-    pub(crate) fn end(&self) -> u64 {
-        self.memory_start + self.memory.len() as u64
-    }
-
-    pub(crate) fn push(&mut self, bytes: &[u8]) {
-        self.memory.extend_from_slice(bytes);
-    }
-
-    /// Moves the bytes to disk if there are many. After a failure they are still in memory.
-    pub(crate) fn make_room(&mut self, temp_dir: &Path) -> io::Result<()> {
-        if self.memory.len() < KEPT_IN_MEMORY {
-            return Ok(());
-        }
-        match self.files.back().filter(|_| self.is_last_open) {
-            Some((start, file)) => file.write_all_at(&self.memory, self.memory_start - start)?,
-            None => {
-                let file = tempfile::tempfile_in(temp_dir)?;
-                file.write_all_at(&self.memory, 0)?;
-                self.files.push_back((self.memory_start, file));
-            }
-        }
-        (self.memory_start, self.is_last_open) = (self.end(), true);
-        self.memory.clear();
-        Ok(())
-    }
-
-    /// Fills the start of `buffer`, and returns how much.
-    pub(crate) fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
-        if let Some(skipped) = offset.checked_sub(self.memory_start) {
-            return io::Read::read(&mut &self.memory[skipped as usize..], buffer);
-        }
-        let next = self.files.partition_point(|(start, _)| *start <= offset);
-        let (start, file) = &self.files[next - 1];
-        let length = buffer.len().min((self.start_of(next) - offset) as usize);
-        file.read_exact_at(&mut buffer[..length], offset - start).map(|()| length)
-    }
-
-    /// Frees the bytes before `offset`, which will not be read again.
-    pub(crate) fn free_before(&mut self, offset: u64) {
-        while !self.files.is_empty() && self.start_of(1) <= offset {
-            self.files.pop_front();
-        }
-        self.is_last_open = false;
-        if offset > self.memory_start {
-            self.memory.drain(..(offset - self.memory_start) as usize);
-            self.memory_start = offset;
-        }
-    }
-
-    fn start_of(&self, file: usize) -> u64 {
-        self.files.get(file).map_or(self.memory_start, |(start, _)| *start)
     }
 }
 
@@ -257,20 +189,5 @@ mod tests {
         assert_eq!(io::read_to_string(start).unwrap(), "one");
         assert_eq!(io::read_to_string(pipe.replay(None).unwrap()).unwrap(), "one two");
         assert!(pipe.replay(None).is_err());
-    }
-
-    #[test]
-    fn a_spool_reads_across_its_files_and_frees_them_whole() {
-        let temp_dir = tempfile::tempdir().unwrap();
-        let mut spool = Spool::default();
-        spool.push(&vec![1; KEPT_IN_MEMORY]);
-        spool.make_room(temp_dir.path()).unwrap();
-        spool.push(&[2, 3]);
-        let (edge, mut bytes) = (KEPT_IN_MEMORY as u64, [0; 4]);
-        spool.free_before(edge - 1);
-        assert_eq!((spool.read_at(&mut bytes, edge - 1).unwrap(), bytes[0]), (1, 1));
-        spool.free_before(edge + 1);
-        assert_eq!((spool.read_at(&mut bytes, edge + 1).unwrap(), bytes[0]), (1, 3));
-        assert!(spool.files.is_empty());
     }
 }

@@ -32,14 +32,31 @@ pub(crate) struct Probe {
     /// Whether any line is an access-log line, and not just a header.
     pub is_log: bool,
     /// What the source looks like, if there are lines and none is an access-log line.
-    pub not_a_log: Option<String>,
+    pub not_a_log: Option<NotALog>,
+}
+
+/// Why a source is no access log.
+pub(crate) struct NotALog {
+    /// This has none of the source's text, so it may be saved.
+    pub reason: String,
+    first_line: Option<String>,
+}
+
+impl NotALog {
+    /// What to tell the user. A file that was only found may hold anything, such as passwords.
+    pub(crate) fn describe(&self, is_named: bool) -> String {
+        match self.first_line.as_ref().filter(|_| is_named) {
+            Some(line) => format!("it begins: {line}\n  {}", self.reason),
+            None => self.reason.clone(),
+        }
+    }
 }
 
 /// The search for a first access-log line.
 #[derive(Default)]
 struct LineTrial {
     unreadable_lines: u64,
-    first_unreadable: Option<String>,
+    first_unreadable: Option<NotALog>,
     title_end: Option<u64>,
     is_log: bool,
 }
@@ -66,16 +83,15 @@ impl LineTrial {
     }
 }
 
-fn describe(parser: &mut Parser, line: &[u8]) -> String {
-    let shown: String = String::from_utf8_lossy(access_log::trim(line)).chars().take(200).collect();
-    if matches!(access_log::trim(line), [b'['] | [b'[', b'{', ..]) {
-        return format!("it begins: {shown}\n  for a JSON array, pipe it through jq -c '.[]'");
-    }
+fn describe(parser: &mut Parser, line: &[u8]) -> NotALog {
+    let shown = String::from_utf8_lossy(access_log::trim(line)).chars().take(200).collect();
     let explanation = parser.explain(line);
-    let problem = explanation
-        .problem
-        .map(|(_, expected)| format!("\n  as {}, it lacks {expected}", explanation.format));
-    format!("it begins: {shown}{}", problem.unwrap_or_default())
+    let reason = match (access_log::trim(line), explanation.problem) {
+        ([b'['] | [b'[', b'{', ..], _) => "for a JSON array, pipe it through jq -c '.[]'".into(),
+        (_, Some((_, expected))) => format!("as {}, it lacks {expected}", explanation.format),
+        (_, None) => "its first line fits no format".into(),
+    };
+    NotALog { reason, first_line: Some(shown) }
 }
 
 pub(crate) fn probe(source: &Source, content: Content, parser: &mut Parser) -> io::Result<Probe> {
@@ -99,8 +115,8 @@ pub(crate) fn of_text(
     let (start, mut trial) = (&start[..filled], LineTrial::default());
     parser.set_header(Header::default());
     if let Some((kind, program)) = stream::other_archive(start) {
-        trial.first_unreadable =
-            Some(format!("it is {kind} archive, so unpack it or pipe it through {program}"));
+        let reason = format!("it is {kind} archive, so unpack it or pipe it through {program}");
+        trial.first_unreadable = Some(NotALog { reason, first_line: None });
     } else if let Some((last, _)) =
         each_line(start.chain(stream), |line| trial.try_line(parser, &line))?
     {

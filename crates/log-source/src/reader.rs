@@ -15,6 +15,7 @@ use crate::catalog::{Catalog, Positions};
 use crate::discover::Sources;
 use crate::error::{Error, ReadSummary, SourceError};
 use crate::identify::{Identity, Planner};
+use crate::leftovers::Leftovers;
 use crate::lines::LineConsumer;
 use crate::options::{Options, Progress};
 use crate::retry::RetryState;
@@ -44,6 +45,8 @@ impl<'a, S: StateStore> LogReader<'a, S> {
     ///
     /// Only the consumers that are returned count: when the read has to start over, it drops
     /// those that it has and makes new ones. The store is not written to.
+    ///
+    /// Piped lines that a killed [`Watch`](crate::Watch) had not committed are read too.
     pub fn read<C: LineConsumer<Error: From<Error>>>(
         &self,
         new_consumer: impl Fn() -> C,
@@ -52,9 +55,12 @@ impl<'a, S: StateStore> LogReader<'a, S> {
         let stat_cache = &StatCache::load(store, options)?;
         let context = Context { store, named, options, progress, stat_cache };
         let mut retry = RetryState::default();
+        let leftovers = Leftovers::find(&options.temp_dir, named, stat_cache);
         loop {
             retry.attempts += 1;
             let (mut sources, unlisted) = named.discover(&*options.skip_dir);
+            // They come before the other pipes, which may repeat them.
+            sources.splice(..0, leftovers.sources());
             sources.retain(|source| !retry.left_out.contains(&source.path));
             if named.skips_files() {
                 retry.summary.has_waiting = true;
@@ -62,7 +68,7 @@ impl<'a, S: StateStore> LogReader<'a, S> {
             }
             retry.summary.has_waiting |= named.live_pipes.iter().any(|(_, pipe)| pipe.is_behind());
             let attempt = Attempt::new(&context, &mut retry, &new_consumer);
-            let Some((consumers, positions, mut summary)) = attempt.run(sources)? else {
+            let Some((consumers, mut positions, mut summary)) = attempt.run(sources)? else {
                 debug!(attempts = retry.attempts, "starting the read over");
                 continue;
             };
@@ -70,6 +76,7 @@ impl<'a, S: StateStore> LogReader<'a, S> {
             summary.logs += retry.summary.logs;
             summary.warnings.extend(retry.summary.warnings);
             summary.failures.extend(unlisted.into_iter().chain(retry.summary.failures));
+            positions.spent_spools = leftovers.finish(&mut summary);
             if summary.logs == 0 && summary.other_files > 0 && summary.failures.is_empty() {
                 summary.failures.push(SourceError::NoAccessLog);
             }

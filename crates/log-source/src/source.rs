@@ -21,6 +21,8 @@ pub(crate) struct Source {
     pub kind: Kind,
     /// For a file that was not given, but has a name like a rotated copy: the file that was.
     pub sibling_of: Option<PathBuf>,
+    /// Whether the user gave this very path. Only then may text be shown of what is no log.
+    pub is_named: bool,
 }
 
 #[derive(Clone)]
@@ -31,6 +33,10 @@ pub(crate) enum Kind {
 }
 
 impl Source {
+    pub(crate) fn named(path: &Path, kind: Kind) -> Self {
+        Self { path: path.to_owned(), kind, sibling_of: None, is_named: true }
+    }
+
     pub(crate) fn stat(&self) -> Option<&FileStat> {
         match &self.kind {
             Kind::File(stat) => Some(stat),
@@ -52,7 +58,7 @@ impl Source {
 const QUIET_NANOS: u64 = 60_000_000_000;
 
 /// What the file system says of a file. Times are nanoseconds since the epoch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct FileStat {
     pub device: u64,
     pub inode: u64,

@@ -1,14 +1,17 @@
 //! What each path held when it was last looked at, so that an unchanged file need not be opened.
+//!
+//! The same space records how far each spool is committed, under its id, which is no absolute path.
 
 use std::collections::{BTreeMap, HashMap};
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use sessionize_core::state::StateStore;
+use sessionize_core::state::{self, StateError, StateStore};
 
 use crate::error::Error;
-use crate::options::Options;
+use crate::live_pipe::Committed;
+use crate::options::{Options, Spaces};
 use crate::record;
 use crate::source::{FileStat, Source};
 
@@ -27,10 +30,14 @@ pub(crate) enum Role {
     Empty,
     /// Its first `reached` bytes were those of a known source.
     Known { source: u64, reached: u64 },
-    /// It was no access log in the formats with this tag.
-    Other { formats_tag: u64, description: String },
+    /// The first release's form of `Other`. Its description quotes the file, and is never shown.
+    Quoted { formats_tag: u64, description: String },
     /// It was a rotated sibling that continued no known source.
     Unrelated,
+    /// It was no access log in the formats with this tag. The reason has none of its text.
+    Other { formats_tag: u64, reason: String },
+    /// It is the spool of a pipe.
+    Spool(Committed),
 }
 
 impl Role {
@@ -51,6 +58,20 @@ pub(crate) struct StatCache {
 
 /// Entries to save, by absolute path.
 pub(crate) type StatUpdates = BTreeMap<Vec<u8>, CachedStat>;
+
+/// Stages, for the store's next commit, the removal of the first lines that the first release saved
+/// of files that are no logs. A store may keep the old bytes in its file until that is written anew.
+pub fn remove_saved_text(store: &impl StateStore, spaces: Spaces) -> Result<(), StateError> {
+    let mut cleared = StatUpdates::new();
+    record::scan(store, spaces.stat_cache, |path, mut cached: CachedStat| {
+        if let Role::Quoted { description, .. } = &mut cached.role {
+            description.clear();
+            cleared.insert(path.to_vec(), cached);
+        }
+        Ok(())
+    })?;
+    state::put_all(store, spaces.stat_cache, &cleared)
+}
 
 impl StatCache {
     pub(crate) fn load(store: &impl StateStore, options: &Options) -> Result<Self, Error> {
@@ -123,7 +144,8 @@ impl StatCache {
     /// Whether this file, or the one at its path, was already found to be no access log.
     pub(crate) fn was_no_log(&self, source: &Source) -> bool {
         self.roles_here(source).any(|role| {
-            matches!(*role, Role::Other { formats_tag, .. } if formats_tag == self.formats_tag)
+            matches!(*role, Role::Other { formats_tag, .. } | Role::Quoted { formats_tag, .. }
+                if formats_tag == self.formats_tag)
         })
     }
 
@@ -140,10 +162,27 @@ impl StatCache {
         let is_outdated = match cached.role {
             Role::Unrelated => source.sibling_of.is_none(),
             Role::Other { formats_tag, .. } => formats_tag != self.formats_tag,
+            Role::Quoted { .. } | Role::Spool(_) => true,
             _ => false,
         };
         (cached.stat.is_unchanged(stat) && !cached.is_pending && !is_outdated)
             .then_some(&cached.role)
+    }
+
+    /// How much of the spool with this id is counted.
+    pub(crate) fn committed_of(&self, spool: &str) -> Option<Committed> {
+        match self.by_path.get(spool.as_bytes())?.role {
+            Role::Spool(committed) => Some(committed),
+            _ => None,
+        }
+    }
+
+    /// Adds an entry for a spool to `new`, unless the saved one is the same.
+    pub(crate) fn note_spool(&self, new: &mut StatUpdates, spool: String, committed: Committed) {
+        if self.committed_of(&spool) != Some(committed) {
+            let (stat, role) = (FileStat::default(), Role::Spool(committed));
+            new.insert(spool.into_bytes(), CachedStat { stat, role, is_pending: false });
+        }
     }
 
     /// Adds an entry for `source` to `new`, unless the saved one is the same.

@@ -12,7 +12,7 @@ use access_log::{Line, Parser};
 use flate2::write::GzEncoder;
 use log_source::{
     ChunkRange, Error, LineConsumer, Lines, LogReader, Options, Outline, Progress, ReadSummary,
-    SourceError, Sources, Spaces, Warning, known_sources,
+    SourceError, Sources, Spaces, Warning, known_sources, remove_saved_text,
 };
 use sessionize_core::state::{self, MemoryStore, Space, StateError, StateStore, StateWriter};
 use tempfile::TempDir;
@@ -157,6 +157,58 @@ fn a_file_that_is_no_log_is_news_once() {
     assert_eq!((second.warnings.len(), second.reminders.len()), (0, 1));
 }
 
+fn has_stored(store: &MemoryStore, text: &str) -> bool {
+    let mut is_found = false;
+    for space in 2..=4 {
+        state::scan_bytes::<StateError>(store, Space(space), |_, value| {
+            is_found |= String::from_utf8_lossy(value).contains(text);
+            Ok(())
+        })
+        .unwrap();
+    }
+    is_found
+}
+
+#[test]
+fn text_of_what_is_no_log_is_shown_only_if_it_was_named_and_is_never_saved() {
+    let mut logs = Logs::new();
+    logs.write("named", "KEY=hunter2\n");
+    assert!(logs.read("named").1.warnings[0].to_string().contains("KEY=hunter2"));
+    let texts = [
+        "KEY=hunter2\n",
+        "# hunter2\n",
+        "[{\"key\": \"hunter2\"}]",
+        "{\"key\": \"hunter2\"}\n",
+        "{\"user\": \"ann\", \"url\": \"db\", \"password\": \"hunter2\"}\n",
+        "url,user,hunter2\n/a,ann,hunter2\n",
+    ];
+    for (number, text) in texts.iter().enumerate() {
+        logs.write(&format!("named.{number}"), text);
+    }
+    for name in ["named", "", ""] {
+        let (read, summary) = logs.read(name);
+        assert!(
+            read.is_empty() && !format!("{summary:?}").contains("hunter2"),
+            "{read:?} {summary:?}"
+        );
+        assert!(!has_stored(&logs.store, "hunter2"));
+    }
+}
+
+#[test]
+fn the_text_that_the_first_release_saved_can_be_removed() {
+    let mut store = MemoryStore::default();
+    let (space, key, value) = FIRST_RELEASE[6];
+    let mut writer = store.writer(Space(space));
+    writer.put(key, value).unwrap();
+    writer.finish().unwrap();
+    store.commit().unwrap();
+    assert!(has_stored(&store, "oops"));
+    remove_saved_text(&store, SPACES).unwrap();
+    store.commit().unwrap();
+    assert!(!has_stored(&store, "oops"));
+}
+
 #[test]
 fn a_skipped_directory_is_passed_over_and_refused_by_name() {
     let mut logs = Logs::new();
@@ -205,7 +257,7 @@ fn chunks_of_an_outline_have_each_line_once_wherever_they_are_cut() {
     let open = |offset: u64| {
         Ok(Box::new(Cursor::new(text[offset as usize..].to_owned())) as Box<dyn Read + Send>)
     };
-    let outline = Outline::of(&open, text.len() as u64, false, &mut Parser::new()).unwrap();
+    let outline = Outline::of(&open, text.len() as u64, false, true, &mut Parser::new()).unwrap();
     for cut in 1..text.len() as u64 {
         let mut consumer = Urls::default();
         for (start, end) in [(0, Some(cut)), (cut, None)] {

@@ -59,6 +59,7 @@ impl Job {
         } else {
             self.state.commit_positions()?;
         }
+        positions.confirm();
         pass.totals = Some(Totals::of(&self.state.head));
         Ok(pass)
     }

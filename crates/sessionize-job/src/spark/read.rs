@@ -24,6 +24,8 @@ struct Item<T> {
 struct Listed {
     size: u64,
     is_recent: bool,
+    #[serde(default)]
+    is_named: bool,
 }
 
 #[derive(Deserialize)]
@@ -53,9 +55,9 @@ fn report(task: &Task, number: u64, found: io::Result<impl Serialize>) -> Result
 pub(super) fn survey(task: &Task, engine: &stages::Task) -> Result<()> {
     let mut parser = Parser::with_config(engine.rules().config());
     for Item { number, location, details } in task.items()? {
-        let Listed { size, is_recent } = details;
+        let Listed { size, is_recent, is_named } = details;
         let open = |offset| task.host.open(&location, offset);
-        report(task, number, Outline::of(&open, size, is_recent, &mut parser))?;
+        report(task, number, Outline::of(&open, size, is_recent, is_named, &mut parser))?;
     }
     Ok(())
 }

@@ -32,7 +32,10 @@ class Job:
 
     def survey(self, sources: list[Source]) -> list[Source]:
         """The access logs among the sources, with their outlines."""
-        items = [source.item(size=source.size, is_recent=source.is_recent) for source in sources]
+        items = [
+            source.item(size=source.size, is_recent=source.is_recent, is_named=source.is_named)
+            for source in sources
+        ]
         share = min(1000, -(-len(items) // self.cores())) or 1
         tasks = [items[at : at + share] for at in range(0, len(items), share)]
         logs = []

@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from py4j.protocol import Py4JJavaError
@@ -27,6 +27,8 @@ class Source:
     location: str
     size: int
     is_recent: bool
+    # Text is shown of a file that is no log only if the user gave its very name.
+    is_named: bool = False
     outline: Json = field(default_factory=dict)
     # By the start of a split, if the header changes on the way.
     headers: dict[int, list[int]] = field(default_factory=dict)
@@ -60,7 +62,8 @@ class Storage:
         if root.toString() == out:
             raise Refusal(f"{name} is the output, which is never searched; choose another --out")
         if system.exists(root):
-            return self.walk(system, system.getFileStatus(root), name, out)
+            files = self.walk(system, system.getFileStatus(root), name, out)
+            return (replace(file, is_named=file.name == name) for file in files)
         matches = list(system.globStatus(root) or [])
         found = (
             source

@@ -132,7 +132,12 @@ fn a_survey_finds_half_a_last_line_and_files_that_are_no_logs() {
     let outline = survey(&scratch, REMOTE, "a.log");
     assert_eq!((&outline["end"], &outline["is_pending"]), (&json!(whole.len()), &json!(true)));
     let foreign = &survey(&scratch, REMOTE, "error.log")["foreign"];
-    assert!(foreign.as_str().unwrap().contains("[error] no such file"));
+    assert!(!foreign.as_str().unwrap().contains("no such file"));
+    let location = location(&scratch, REMOTE, "error.log");
+    let named =
+        json!({"number": 0, "location": location, "size": 21, "is_recent": true, "is_named": true});
+    let found = run_on("survey", &[named], 0, &mut Shuffle::new()).remove(0);
+    assert!(found["found"]["foreign"].as_str().unwrap().contains("[error] no such file"));
 }
 
 #[test]
