@@ -34,11 +34,6 @@ def with_fastparquet(table):
     return frame.astype(object).where(frame.notna(), None).to_dict("list")
 
 
-def with_fastparquet_and_plain_strings(table):
-    import_module("pandas").set_option("future.infer_string", False)
-    return with_fastparquet(table)
-
-
 def with_datafusion(table):
     return import_module("datafusion").SessionContext().read_parquet(f"{table}/").to_pydict()
 

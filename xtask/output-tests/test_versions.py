@@ -13,17 +13,8 @@ import pytest
 import read_tables
 from binary import LOGS, SITE, sessionize
 
-READERS = ["duckdb", "polars", "pyarrow", "datafusion"]
-LOSES_STRINGS = pytest.mark.xfail(
-    reason="under pandas 3, it drops the plain pages of strings that also have dictionary pages",
-    strict=True,
-)
-CASES = [
-    *((reader, version) for reader in READERS for version in ["oldest", "newest"]),
-    ("fastparquet", "oldest"),
-    ("fastparquet_and_plain_strings", "newest"),
-    pytest.param("fastparquet", "newest", marks=LOSES_STRINGS),
-]
+READERS = ["duckdb", "polars", "pyarrow", "datafusion", "fastparquet"]
+CASES = [(reader, version) for reader in READERS for version in ["oldest", "newest"]]
 AGENTS = ["Mozilla/5.0 (iPhone; CPU iPhone OS 17_0) Safari/604.1", "Googlebot/2.1", "-"]
 USERS = 12_000
 

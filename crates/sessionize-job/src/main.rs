@@ -3,6 +3,7 @@
 
 // The layers stand from the ground up, and none imports from a later one.
 
+mod allocator;
 mod console;
 
 mod advice;
@@ -18,11 +19,6 @@ mod commands;
 use std::process::ExitCode;
 
 use crate::cli::Command;
-
-// Buffers pass between threads by the hundred megabytes. The system allocator hands them back to
-// the kernel and faults them in again, a small page at a time.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     quiet_storage_panics();

@@ -76,6 +76,7 @@ impl Job {
     /// Stages the step from format 1 to format 2.
     fn leave_format_1(&self, next: &mut Head) -> Result<()> {
         let context = self.context();
+        log_source::remove_saved_text(context.store, SOURCE_SPACES)?;
         next.cover(tables::span_of_all_hits(&context)?);
         if next.settings.lateness().is_some() || next.watermark().is_some() {
             tables::take_deadlines_from(SHARED_DEADLINES, &context)?;

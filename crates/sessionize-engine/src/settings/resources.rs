@@ -48,6 +48,12 @@ impl Resources {
         }
     }
 
+    /// Whether the memory leaves no room for what an allocator holds back of freed blocks. Under long
+    /// lines that is tens of megabytes for each thread.
+    pub fn is_tight(&self) -> bool {
+        self.fragment_bytes < 96 << 20
+    }
+
     /// The share of each of `count` mirrors, which may work beside a pass.
     pub(crate) fn for_mirror(self, count: usize) -> Self {
         let share = |bytes: usize| bytes / 2 / count.max(1);

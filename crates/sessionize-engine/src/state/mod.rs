@@ -155,12 +155,13 @@ impl State {
         Ok(snapshot.number <= self.head.revision && snapshot.id == id)
     }
 
-    /// Writes the file anew once much of it has been freed, since it never shrinks by itself.
+    /// Writes the file anew once a good part of it has been freed, since it never shrinks by itself.
+    /// Freeing also leaves replaced records and tombstones, which take several times what was freed.
     pub(crate) fn shrink_if_sparse(&mut self) -> Result<()> {
         let path = self.output.state_file();
         let metadata = path.metadata().map_err(Error::io("read", &path, "check the output"))?;
         let size = metadata.blocks() * 512;
-        if size < SMALL_FILE_BYTES || self.head.freed_bytes < size / 4 {
+        if size < SMALL_FILE_BYTES || self.head.freed_bytes < size / 10 {
             return Ok(());
         }
         let mut smaller = create_aside(&self.output)?;

@@ -9,6 +9,7 @@ use sessionize_engine::{Mirror, Resources};
 
 use super::size::parse_size;
 use super::wrong_usage;
+use crate::allocator;
 
 #[derive(Args)]
 pub(crate) struct MirrorArgs {
@@ -56,6 +57,6 @@ pub(crate) struct ResourceArgs {
 
 impl ResourceArgs {
     pub(crate) fn get(&self) -> Resources {
-        Resources::new(self.threads, self.memory)
+        allocator::resources(self.threads, self.memory)
     }
 }

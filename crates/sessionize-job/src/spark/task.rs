@@ -6,10 +6,11 @@ use std::num::NonZeroUsize;
 use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use sessionize_engine::{Resources, Settings, stages};
+use sessionize_engine::{Settings, stages};
 
 use super::host::Host;
 use super::{read, write};
+use crate::allocator;
 
 /// The host starts a task in a directory of its own, and removes that afterwards.
 const TEMP_DIR: &str = ".";
@@ -76,7 +77,7 @@ pub(crate) fn run_task() -> Result<()> {
     };
     let Orders { settings, span, memory, partitions, step } =
         orders().context("no orders came; only sessionize spark starts this command")?;
-    let resources = Resources::new(Some(NonZeroUsize::MIN), Some(memory));
+    let resources = allocator::resources(Some(NonZeroUsize::MIN), Some(memory));
     let engine = stages::Task::new(settings, span, resources, TEMP_DIR.into())?;
     let task = Task { host, partitions };
     let needs_shuffle = matches!(step, Step::Fold | Step::Users(_));

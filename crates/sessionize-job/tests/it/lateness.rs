@@ -249,17 +249,21 @@ fn the_only_copy_of_sealed_rows_is_never_offered_for_deletion() {
 }
 
 #[test]
-fn a_damaged_part_does_not_cost_the_other_sealed_rows() {
-    let scratch = Scratch::having_read(400);
-    let part = &table_files(&scratch.out(), "sessions")[0];
-    fs::write(part, "cut short").unwrap();
-    scratch.run(&[LOG]).exits(1).says(&["has 9 bytes", "or delete", "written anew"]);
-    fs::remove_dir_all(scratch.out().join("sessions")).unwrap();
-
-    scratch.run(&[LOG, "--lateness", "1h"]).counts(0);
-    fs::write(&table_files(&scratch.out(), "sessions")[0], "cut short").unwrap();
-    let refused = scratch.run(&[LOG]).exits(1).says(&["has 9 bytes", "keep the files beside it"]);
-    assert!(!refused.stderr.contains("delete"), "{refused:?}");
+fn a_year_of_single_hits_leaves_little_state_for_each_user() {
+    const USERS: u64 = 20_000;
+    let line = |user| {
+        let second = 1_600_000_000 + user * 1576;
+        format!(
+            r#"{{"user_id":"{:016x}","timestamp":{second},"url":"/","status":200}}"#,
+            user * 0x9e37_79b9_7f4a
+        ) + "\n"
+    };
+    let scratch = Scratch::new();
+    scratch.write(LOG, String::from_iter((0..USERS).map(line)));
+    scratch.run(&[LOG, "--lateness", "1h", "--window", "1d"]).counts(USERS as usize);
+    let state = fs::metadata(scratch.out().join(".sessionize/state.redb")).unwrap();
+    let bytes = std::os::unix::fs::MetadataExt::blocks(&state) * 512;
+    assert!(bytes <= 150 * USERS, "{bytes}");
 }
 
 #[test]

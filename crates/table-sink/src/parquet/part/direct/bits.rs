@@ -62,7 +62,7 @@ pub(super) fn varint(mut value: u64, out: &mut Vec<u8>) {
     out.push(value as u8);
 }
 
-/// Appends whole groups of values that fit in `width` bits, which is at most 16.
+/// Appends whole groups of values that fit in `width` bits, which is at most 24.
 fn pack(values: &[u64], width: u8, out: &mut Vec<u8>) {
     macro_rules! by_width {
         ($($width:literal)*) => {
@@ -72,7 +72,7 @@ fn pack(values: &[u64], width: u8, out: &mut Vec<u8>) {
             }
         };
     }
-    by_width!(1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16);
+    by_width!(1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24);
 }
 
 /// With a constant width, the inner loop unrolls into shifts without branches.
@@ -81,7 +81,7 @@ fn pack_as<const WIDTH: usize>(values: &[u64], out: &mut Vec<u8>) {
     out.resize(start + values.len() / GROUP * WIDTH, 0);
     let packed = out[start..].as_chunks_mut::<WIDTH>().0;
     for (group, packed) in values.as_chunks::<GROUP>().0.iter().zip(packed) {
-        let mut words = [0u64; 2];
+        let mut words = [0u64; 3];
         for (at, value) in group.iter().enumerate() {
             let (word, shift) = (at * WIDTH / 64, at * WIDTH % 64);
             words[word] |= value << shift;

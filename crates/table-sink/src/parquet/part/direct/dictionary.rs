@@ -60,6 +60,14 @@ impl Dictionary {
         self.find_or_add(value, self.hasher.hash_one(value))
     }
 
+    /// Adds a value without looking for it. Nothing may be interned afterwards.
+    #[inline]
+    pub(super) fn append(&mut self, value: &[u8]) -> u32 {
+        plain(value, &mut self.page);
+        self.len += 1;
+        self.len as u32 - 1
+    }
+
     /// Appends the index of each value to `indices`.
     pub(super) fn intern_all<'a>(
         &mut self,
@@ -144,7 +152,7 @@ impl Dictionary {
 
 /// Appends `value` as `PLAIN`.
 #[inline(always)]
-pub(super) fn plain(value: &[u8], out: &mut Vec<u8>) {
+fn plain(value: &[u8], out: &mut Vec<u8>) {
     out.extend_from_slice(&(value.len() as u32).to_le_bytes());
     out.extend_from_slice(value);
 }

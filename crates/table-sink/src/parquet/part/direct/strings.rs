@@ -1,7 +1,6 @@
-//! Encodes a chunk's strings: through a dictionary while that pays, and plainly from then on.
-//!
-//! `DELTA_LENGTH_BYTE_ARRAY` would save a copy, but Spark's vectorized reader misreads it in
-//! releases without the fix for SPARK-52240.
+//! Encodes a chunk's strings, always through a dictionary: fastparquet 2026.11 reads nulls from a
+//! column that is plain in one file and has a dictionary in another. Once looking values up no
+//! longer pays, each is simply appended to the dictionary, which may hold a value twice.
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int32Type;
@@ -9,22 +8,22 @@ use arrow_array::{Array, ArrayRef, Int32DictionaryArray, StringArray};
 use parquet::basic::Encoding;
 
 use super::bits;
-use super::dictionary::{Dictionary, plain};
+use super::dictionary::Dictionary;
 
 /// How many values show whether a column repeats itself.
 const SAMPLE: usize = 1024;
-const UNSEEN: u16 = u16::MAX;
+const UNSEEN: u32 = u32::MAX;
 
 #[derive(Default)]
 pub(super) struct Strings {
     dictionary: Dictionary,
     /// Whether a page refers to the dictionary.
     referred_to: bool,
-    gone_plain: bool,
+    only_appends: bool,
     sampled: usize,
     /// The values of the source's latest dictionary, and the index of each in ours.
     given: Option<ArrayRef>,
-    index_of_given: Vec<u16>,
+    index_of_given: Vec<u32>,
 }
 
 impl Strings {
@@ -37,23 +36,17 @@ impl Strings {
     ) -> Encoding {
         let packed = column.as_dictionary_opt::<Int32Type>();
         let values = packed.map_or(column, |packed| packed.values()).as_string::<i32>();
-        self.gone_plain |= !self.dictionary.has_room_for(column.len());
-        if !self.gone_plain && packed.is_none() {
+        self.only_appends |= !self.dictionary.has_room_for(column.len());
+        if !self.only_appends && packed.is_none() {
             self.sample(values);
-        }
-        if self.gone_plain {
-            match packed.map(|packed| packed.keys().values()) {
-                Some(keys) => {
-                    each_valid(column, |row| plain(bytes(values, keys[row] as usize), out))
-                }
-                None => each_valid(column, |row| plain(bytes(values, row), out)),
-            }
-            return Encoding::PLAIN;
         }
         indices.clear();
         let value = |row| bytes(values, row);
         match (packed, column.nulls()) {
             (Some(packed), _) => self.map_keys(packed, values, indices),
+            (None, _) if self.only_appends => {
+                each_valid(column, |row| indices.push(self.dictionary.append(value(row)).into()))
+            }
             (None, Some(nulls)) => {
                 self.dictionary.intern_all(nulls.valid_indices().map(value), indices)
             }
@@ -72,10 +65,10 @@ impl Strings {
     /// Starts another chunk in the same memory.
     pub(super) fn clear(&mut self) {
         self.dictionary.clear();
-        (self.referred_to, self.gone_plain, self.sampled, self.given) = (false, false, 0, None);
+        (self.referred_to, self.only_appends, self.sampled, self.given) = (false, false, 0, None);
     }
 
-    /// Gives the dictionary up if over seven in eight of the chunk's first values are distinct.
+    /// Stops looking values up if over seven in eight of the chunk's first values are distinct.
     fn sample(&mut self, values: &StringArray) {
         if self.sampled == SAMPLE {
             return;
@@ -84,7 +77,7 @@ impl Strings {
             self.dictionary.intern(value.as_bytes());
             self.sampled += 1;
         }
-        self.gone_plain = self.sampled == SAMPLE && self.dictionary.len() > SAMPLE / 8 * 7;
+        self.only_appends = self.sampled == SAMPLE && self.dictionary.len() > SAMPLE / 8 * 7;
     }
 
     /// Interns each given value when a row first uses it, so that no unused one is stored.
@@ -104,7 +97,10 @@ impl Strings {
             let key = keys[row] as usize;
             let index = &mut self.index_of_given[key];
             if *index == UNSEEN {
-                *index = self.dictionary.intern(bytes(values, key));
+                *index = match self.only_appends {
+                    true => self.dictionary.append(bytes(values, key)),
+                    false => self.dictionary.intern(bytes(values, key)).into(),
+                };
             }
             out.push(u64::from(*index));
         });
