@@ -12,7 +12,7 @@ from pathlib import Path
 from re import _parser  # type: ignore[attr-defined]  # Private, so it has no stubs.
 from typing import Any
 
-# A name, a pattern and its flags.
+# A name, a pattern and its flags; or a bot's name, its category and a pattern.
 Row = tuple[str, str, str]
 # What the regex parser yields: operators, each with an argument of its own shape.
 Nodes = Iterable[tuple[object, Any]]
@@ -34,6 +34,8 @@ NARROWED = {
     "silk": r"silk[/-]",
     "opera": r"opera[/ ]",
     "phantom": None,
+    # The end of many bots' names.
+    r"dbot\)": None,
     # Browsers, and apps that show pages to a person.
     r"Code\/1\.": None,
     "Fluid": None,
@@ -73,12 +75,77 @@ RENAMED = {
     "compatible; Nitro": "NitroPack",
     "Nitro-Optimizer": "NitroPack",
     "Spider": "spider.com",
-    "dbot": "Other bot",
+    "Datadog Synthetic": "DatadogSynthetics",
+    "Dark Visitor": "Known Agent",
+    "elmahio-uptimebot": "elmah.io Uptime Monitoring",
+    "FedReporter Bot for FFIEC": "FedReporterDataBot",
+    "Kangaroo Bot": "KangarooBot",
+    "l9explore": "LeakIX",
+    "l9scan": "LeakIX",
+    "Qwantify": "Qwantbot",
+    "Server Density Service Monitoring": "ServerDensity",
+    "SSL Labs (https://www.ssllabs.com": "SSL Labs",
+    "SnapURLPreview": "Snap URL Preview Service",
     "008": "80legs",
     "Microsoft Edge": "Edge",
     "Samsung Internet for Android": "Samsung Internet",
     "NAVER Whale Browser": "Whale",
     "Chrome OS": "ChromeOS",
+}
+
+# The first of these tags that a bot has upstream gives its category. With none, it is "other".
+TAGS = {
+    "ai-crawler": "ai_training",
+    "search-engine": "search",
+    "feed-reader": "feed",
+    "social-preview": "preview",
+    "monitoring": "monitor",
+    "scanner": "scanner",
+    "http-library": "library",
+    "browser-automation": "library",
+    "seo": "seo",
+}
+# Upstream has one tag for all of AI, and a few tags that we disagree with.
+RECATEGORISED = {
+    "ai_search": (
+        "OAI-SearchBot, Claude-SearchBot, PerplexityBot, AISearchBot, Amzn-SearchBot, "
+        "AzureAI-SearchBot, Aranet-SearchBot, Anomura, atlassian-bot, Channel3Bot, "
+        "Cloudflare-AutoRAG, Google-CloudVertexBot, iAskBot, iaskspider, KendraBot, LinerBot, "
+        "LinkupBot, meta-webindexer, PhindBot, ShapBot, TavilyBot, YouBot, ZanistaBot"
+    ),
+    "ai_user": (
+        "ChatGPT-User, Claude-User, Claude-Web, Perplexity-User, MistralAI-User, Amzn-User, "
+        "IsonAI-User, Manus-User, DuckAssistBot, Gemini-Deep-Research, Google-NotebookLM, "
+        "Google-Agent, Google-Gemini-CLI, GoogleAgent-Mariner, "
+        "Amazon-Bedrock-AgentCore-Browser, AmazonBuyForMe, bigsur.ai, cohere-ai, Devin, "
+        "kagi-fetcher, meta-externalfetcher, opencode-smartfetch, Poggio-Citations, TwinAgent"
+    ),
+    "ai_training": (
+        "Amazonbot, Diffbot, ImagesiftBot, omgili, PanguBot, Timpibot, webzio"
+    ),
+    "feed": (
+        "Newsify Feed Fetcher, AwarioRssBot"
+    ),
+    "preview": (
+        "gotosocial, Chirp, Fedineko"
+    ),
+    "library": (
+        "Indy Library, minicrawler"
+    ),
+    "monitor": (
+        "AdminLabs, Ghost Inspector, vu-server-health-scanner"
+    ),
+    "scanner": (
+        "InternetMeasurement, researchscan.comsys.rwth-aachen.de, Odin, Hello World, Qualys, "
+        "FastDAST, ModatScanner, GenomeCrawlerd, CloudflareRadarURLScanner, RepoLookoutBot"
+    ),
+    "other": (
+        "WordPress, Amazon CloudFront, AppEngine-Google, "
+        "Chrome Privacy Preserving Prefetch Proxy, CloudFlare-Prefetch, Let's Encrypt, Stripe, "
+        "PayPal, Zapier, IFTTT, Bitbucket-Webhooks, Svix-Webhooks, Recurly Webhooks, "
+        "Zendesk Webhook, Shopify-Captain-Hook, SendGrid Event API, Mollie HTTP client, "
+        "Google-Apps-Script, GoogleDocs, Mediatoolkitbot, Buck"
+    ),
 }
 
 # Bowser's tests for these are code, not patterns.
@@ -134,14 +201,22 @@ def patterns(upstream: str) -> list[str]:
 
 
 def bots(path: Path) -> Iterator[Row]:
+    overrides = {name: kind for kind, names in RECATEGORISED.items() for name in names.split(", ")}
+    known: dict[str, tuple[str, str]] = {}
     for entry in json.loads(path.read_text()):
+        tagged = next((kind for tag, kind in TAGS.items() if tag in entry["tags"]), "other")
         texts = patterns(entry["pattern"])
         names = [re.split(r"\*|/#| \(", text)[0].strip("^$/;-() ") for text in texts]
         # Spellings that differ only in case share the name that upstream's examples use.
         examples = " ".join(entry["instances"])
         for text, name in zip(texts, names, strict=True):
             name = max((n for n in names if n.lower() == name.lower()), key=examples.count)
-            yield RENAMED.get(name, name), text, ""
+            name = RENAMED.get(name, name)
+            # Names that differ only in case or punctuation are one bot's.
+            key = re.sub(r"[\W_]", "", name.lower())
+            yield *known.setdefault(key, (name, overrides.get(name, tagged))), text
+    if gone := overrides.keys() - {name for name, _ in known.values()}:
+        sys.exit(f"upstream no longer lists {sorted(gone)}: take them out of RECATEGORISED")
 
 
 def families(bowser: Path, file: str, after: str | None = None) -> Iterator[Row]:
@@ -163,9 +238,7 @@ def families(bowser: Path, file: str, after: str | None = None) -> Iterator[Row]
 
 
 def write(file: str, rows: Iterable[Row]) -> None:
-    lines = dict.fromkeys(
-        f"{name}\t{text}\t{flags}".rstrip("\t") + "\n" for name, text, flags in rows
-    )
+    lines = dict.fromkeys("\t".join(row).rstrip("\t") + "\n" for row in rows)
     (Path(__file__).parent / file).write_text("".join(lines))
 
 

@@ -19,7 +19,7 @@ mod url;
 mod user_key;
 mod value;
 
-pub use agent::Agent;
+pub use agent::{Agent, BotCategory};
 pub use config::{Config, ConfigError};
 pub use event::{Event, User};
 pub use header::Header;

@@ -1,6 +1,6 @@
 //! Agents get the names people know them by.
 
-use access_log::Agent;
+use access_log::{Agent, BotCategory};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use twox_hash::XxHash3_64;
@@ -130,8 +130,10 @@ fn every_listed_bot_is_found_under_its_name() {
     let lists = [include_str!("../data/bots.tsv"), include_str!("../data/extra-bots.tsv")];
     for line in lists.into_iter().flat_map(str::lines) {
         let columns: Vec<_> = line.split('\t').collect();
-        let agent = columns[1].replace(['^', '$'], "").replace(['*', '#'], "7");
-        assert_eq!(bot(agent), Some(columns[0]), "{line}");
+        let agent = columns[2].replace(['^', '$'], "").replace(['*', '#'], "7");
+        let agent = Agent::classify(agent.as_bytes());
+        let found = (agent.bot(), agent.bot_category().map(BotCategory::as_str));
+        assert_eq!(found, (Some(columns[0]), Some(columns[1])), "{line}");
     }
 }
 

@@ -2,11 +2,13 @@
 //!
 //! The lists in `data/` decide; this module only applies them.
 
+mod category;
 mod pattern;
 mod rules;
 
 use std::fmt;
 
+pub use category::BotCategory;
 use rules::{RuleId, Verdict};
 use twox_hash::XxHash3_64;
 
@@ -20,6 +22,8 @@ pub struct Agent {
     verdict: Verdict,
     is_mobile: bool,
 }
+
+const _: () = assert!(size_of::<Agent>() == 16);
 
 impl Agent {
     /// Classifies an unescaped agent, which need not be UTF-8, in time linear in its length.
@@ -57,18 +61,30 @@ impl Agent {
     /// Whether the agent names a crawler, a monitor or an HTTP library. An empty agent does not.
     #[inline]
     pub fn is_bot(&self) -> bool {
-        self.verdict.bot.is_some()
+        self.verdict.category.is_some()
     }
 
     /// The bot's name, such as `Googlebot` or `curl`; `Other bot` for an agent that calls itself
     /// a crawler but is on no list.
     pub fn bot(&self) -> Option<&'static str> {
-        self.verdict.bot.map(RuleId::name)
+        self.verdict.name.filter(|_| self.is_bot()).map(RuleId::name)
+    }
+
+    /// What the bot comes for. There is a category exactly if [`is_bot`](Self::is_bot).
+    #[inline]
+    pub fn bot_category(&self) -> Option<BotCategory> {
+        self.verdict.category
+    }
+
+    /// Whether the agent is a health check's or a monitor's, whose hits repeat by design.
+    #[inline]
+    pub fn is_monitor(&self) -> bool {
+        matches!(self.verdict.category, Some(BotCategory::Monitor))
     }
 
     /// The browser's family, without a version, such as `Firefox`.
     pub fn browser(&self) -> Option<&'static str> {
-        self.verdict.browser.map(RuleId::name)
+        self.verdict.name.filter(|_| !self.is_bot()).map(RuleId::name)
     }
 
     /// The operating system's family, without a version, such as `Linux`.
@@ -83,6 +99,7 @@ impl fmt::Debug for Agent {
             .field("hash", &format_args!("{:016x}", self.hash))
             .field("is_mobile", &self.is_mobile)
             .field("bot", &self.bot())
+            .field("bot_category", &self.bot_category())
             .field("browser", &self.browser())
             .field("os", &self.os())
             .finish()

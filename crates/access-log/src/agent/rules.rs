@@ -6,6 +6,7 @@
 use std::num::NonZeroU16;
 use std::sync::LazyLock;
 
+use super::BotCategory;
 use super::pattern::{KEY_BYTES, Pattern, head};
 
 const LISTS: [(Kind, &str); 5] = [
@@ -35,6 +36,8 @@ pub(super) struct RuleId(NonZeroU16);
 struct Rule {
     kind: Kind,
     name: &'static str,
+    /// Left as text, so that start-up need not look each one up.
+    category: &'static str,
     pattern: Pattern,
     /// The previous rule of the same bucket.
     next: Option<RuleId>,
@@ -49,8 +52,9 @@ struct Index {
 /// The rules that name an agent. A bot has neither browser nor system.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Verdict {
-    pub(super) bot: Option<RuleId>,
-    pub(super) browser: Option<RuleId>,
+    /// The bot if there is a category, else the browser.
+    pub(super) name: Option<RuleId>,
+    pub(super) category: Option<BotCategory>,
     pub(super) os: Option<RuleId>,
 }
 
@@ -73,8 +77,11 @@ impl Verdict {
             Kind::System => keep_least(&mut os, id),
         });
         match bot.map(|(_, _, id)| id).or(unlisted_bot) {
-            None => Self { bot: None, browser, os },
-            bot => Self { bot, ..Self::default() },
+            None => Self { name: browser, category: None, os },
+            Some(id) => {
+                let category = BotCategory::named(index.rule(id).category);
+                Self { name: Some(id), category: category.or(Some(BotCategory::Other)), os: None }
+            }
         }
     }
 }
@@ -92,10 +99,12 @@ impl Index {
         for (number, (kind, line)) in (1..).zip(lines) {
             let mut columns = line.split('\t');
             let mut column = || columns.next().unwrap_or_default();
-            let (name, pattern) = (column(), Pattern::new(column(), column() == "i"));
+            let name = column();
+            let category = if matches!(kind, Kind::Bot) { column() } else { "" };
+            let pattern = Pattern::new(column(), column() == "i");
             let bucket = &mut buckets[bucket_of(head(pattern.text()))];
             let next = std::mem::replace(bucket, NonZeroU16::new(number).map(RuleId));
-            rules.push(Rule { kind, name, pattern, next });
+            rules.push(Rule { kind, name, category, pattern, next });
         }
         Self { rules, buckets }
     }
