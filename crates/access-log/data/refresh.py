@@ -120,21 +120,11 @@ RECATEGORISED = {
         "Amazon-Bedrock-AgentCore-Browser, AmazonBuyForMe, bigsur.ai, cohere-ai, Devin, "
         "kagi-fetcher, meta-externalfetcher, opencode-smartfetch, Poggio-Citations, TwinAgent"
     ),
-    "ai_training": (
-        "Amazonbot, Diffbot, ImagesiftBot, omgili, PanguBot, Timpibot, webzio"
-    ),
-    "feed": (
-        "Newsify Feed Fetcher, AwarioRssBot"
-    ),
-    "preview": (
-        "gotosocial, Chirp, Fedineko"
-    ),
-    "library": (
-        "Indy Library, minicrawler"
-    ),
-    "monitor": (
-        "AdminLabs, Ghost Inspector, vu-server-health-scanner"
-    ),
+    "ai_training": ("Amazonbot, Diffbot, ImagesiftBot, omgili, PanguBot, Timpibot, webzio"),
+    "feed": ("Newsify Feed Fetcher, AwarioRssBot"),
+    "preview": ("gotosocial, Chirp, Fedineko"),
+    "library": ("Indy Library, minicrawler"),
+    "monitor": ("AdminLabs, Ghost Inspector, vu-server-health-scanner"),
     "scanner": (
         "InternetMeasurement, researchscan.comsys.rwth-aachen.de, Odin, Hello World, Qualys, "
         "FastDAST, ModatScanner, GenomeCrawlerd, CloudflareRadarURLScanner, RepoLookoutBot"
@@ -157,7 +147,41 @@ CODED = {
 # An iPad that asks for desktop pages says Macintosh, but only iOS has these browsers.
 IOS_BROWSERS = [("iOS", token, "") for token in ("CriOS/", "EdgiOS/", "FxiOS/")]
 # What Bowser has no name for.
-MORE_BROWSERS = [(name, name, "") for name in ("Konqueror", "Lynx", "ELinks", "w3m")]
+MORE_BROWSERS = [
+    *((name, name, "") for name in ("Konqueror", "Lynx", "ELinks", "w3m", "Dillo", "NetSurf")),
+    ("Links", "^Links (", ""),
+    ("NetFront", "NetFront", ""),
+    ("UC Browser", "UCWEB", ""),
+]
+# These also say Chrome or Safari, so they go before Bowser's. Most are browsers inside apps.
+FIRST_BROWSERS = [
+    (name, token, "")
+    for name, tokens in {
+        "Instagram": ["Instagram #"],
+        "Threads": [" Barcelona #"],
+        "Facebook": ["FBAN/", "FBAV/", "FB_IAB/", "MetaIAB"],
+        "TikTok": ["musical_ly", " trill_#"],
+        "Snapchat": ["Snapchat/"],
+        "LinkedIn": ["LinkedInApp"],
+        "Pinterest": ["[Pinterest/"],
+        "X": ["Twitter for iP", "TwitterAndroid"],
+        "Telegram": ["Telegram-Android/"],
+        "LINE": [" Line/#"],
+        "KakaoTalk": ["KAKAOTALK"],
+        "NAVER": ["NAVER(inapp"],
+        "Weibo": ["__weibo__"],
+        "DingTalk": ["DingTalk/"],
+        "Alipay": ["AlipayClient/"],
+        "Baidu": ["baiduboxapp/"],
+        "Google Search": [" GSA/"],
+        "Huawei Browser": ["HuaweiBrowser/"],
+        "Quark": [" Quark/"],
+        "Midori": ["Midori/"],
+    }.items()
+    for token in tokens
+]
+# HarmonyOS also says Android.
+HARMONY = ("HarmonyOS", "HarmonyOS", "")
 MORE_SYSTEMS = [(name, name, "") for name in ("FreeBSD", "NetBSD", "OpenBSD", "Symbian")]
 
 
@@ -249,5 +273,6 @@ if __name__ == "__main__":
     write("bots.tsv", bots(crawlers))
     # Bowser lists a few bots first; Pingdom is the last of them.
     browsers = families(bowser, "parser-browsers.js", after="'PingdomBot'")
-    write("browsers.tsv", [*browsers, *MORE_BROWSERS])
-    write("systems.tsv", [*IOS_BROWSERS, *families(bowser, "parser-os.js"), *MORE_SYSTEMS])
+    write("browsers.tsv", [*FIRST_BROWSERS, *browsers, *MORE_BROWSERS])
+    systems = families(bowser, "parser-os.js")
+    write("systems.tsv", [*IOS_BROWSERS, HARMONY, *systems, *MORE_SYSTEMS])

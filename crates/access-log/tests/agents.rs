@@ -37,6 +37,9 @@ fn browsers_and_systems_are_families() {
         ("Linux; U; Android 4.0.3", WEBKIT, "Version/4.0 Mobile Safari/534.30", "Android Browser", "Android"),
         ("Android 15; Mobile; rv:140.0", GECKO, "", "Firefox", "Android"),
         ("X11; Linux x86_64; rv:140.0", GECKO, "", "Firefox", "Linux"),
+        (IPHONE, WEBKIT, "Mobile/15E148 Instagram 390.0.0.28.85 (iPhone14,5)", "Instagram", "iOS"),
+        (ANDROID, BLINK, "Mobile Safari/537.36 [FB_IAB/FB4A;FBAV/480.0.0.54.88;]", "Facebook", "Android"),
+        ("Linux; Android 12; HarmonyOS; NOH-AN00", BLINK, "HuaweiBrowser/15.0 Mobile Safari/537.36", "Huawei Browser", "HarmonyOS"),
         ("X11; CrOS x86_64 14541.0.0", BLINK, "Safari/537.36", "Chrome", "ChromeOS"),
     ];
     for (platform, engine, rest, browser, os) in cases {
@@ -70,7 +73,6 @@ fn bots_have_clean_names() {
         ("Pingdom.com_bot_version_1.4_(http://www.pingdom.com/)", "Pingdom"),
         ("kube-probe/1.31", "kube-probe"),
         ("ELB-HealthChecker/2.0", "ELB-HealthChecker"),
-        ("Mozilla/5.0 (compatible; UnheardOfBot/0.1)", "Other bot"),
     ];
     for (agent, name) in cases {
         assert_eq!(bot(agent), Some(name), "{agent}");
@@ -137,6 +139,80 @@ fn every_listed_bot_is_found_under_its_name() {
     }
 }
 
+#[test]
+fn bots_have_a_name_and_a_category() {
+    #[rustfmt::skip]
+    let cases = [
+        ("NetNewsWire (RSS Reader; https://netnewswire.com/)", "NetNewsWire", "feed"),
+        ("Pleroma 2.9.1; https://social.example.org <admin@example.org>", "Pleroma", "preview"),
+        ("http.rb/5.1.1 (Mastodon/4.2.1; +https://social.example.org/)", "Mastodon", "preview"),
+        ("unirest-java/3.1.00", "Unirest", "library"),
+        ("DigitalOcean Uptime Probe 0.22.0 (https://digitalocean.com)", "DigitalOcean Uptime Probe", "monitor"),
+        ("HealthCheck/1.0", "HealthCheck", "monitor"),
+        ("Mozilla/5.0 (compatible; GPTBot/1.2; +https://openai.com/gptbot)", "GPTBot", "ai_training"),
+        ("Mozilla/5.0 (compatible; OAI-SearchBot/1.0)", "OAI-SearchBot", "ai_search"),
+        ("Mozilla/5.0; compatible; ChatGPT-User/1.0; +https://openai.com/bot", "ChatGPT-User", "ai_user"),
+        // These are on no list.
+        ("Mozilla/5.0 (compatible; UnheardOfBot/0.1)", "UnheardOfBot", "other"),
+        ("Mozilla/5.0 (X11) Chrome/140.0 Safari/537.36 Newtbot/2", "Newtbot", "other"),
+        ("Acme Web Crawler v2.1 (ops@example.org)", "Acme Web Crawler", "other"),
+        ("Mozilla/5.0 (compatible; Newt/1; +https://example.org/robot)", "Newt", "other"),
+        ("Mozilla/5.0 (X11) Firefox/140.0 (crawler; +https://www.example.org/a)", "example.org", "other"),
+        ("acme-healthcheck/3", "acme-healthcheck", "monitor"),
+        ("Newt/1.0 (3 subscribers)", "Newt", "feed"),
+    ];
+    for (text, name, category) in cases {
+        let agent = Agent::classify(text.as_bytes());
+        assert_eq!(String::from_utf8_lossy(agent.name_in(text.as_bytes())), name);
+        assert_eq!(agent.bot_category().map(BotCategory::as_str), Some(category), "{text}");
+        assert_eq!(agent.is_monitor(), category == "monitor", "{text}");
+        assert!(agent.is_bot() && !agent.is_browser_or_app(), "{text}");
+    }
+}
+
+#[test]
+fn other_programs_go_by_their_first_word() {
+    for (text, name) in [
+        ("voltron", "voltron"),
+        ("newt/0.8 (Linux)", "newt"),
+        ("Mozilla/5.0 (compatible; Foo)", "Mozilla"),
+        ("Mozilla/5.0", "Mozilla"),
+    ] {
+        let agent = Agent::classify(text.as_bytes());
+        assert!(!agent.is_bot() && !agent.is_browser_or_app(), "{text}");
+        assert_eq!(agent.name_in(text.as_bytes()), name.as_bytes());
+    }
+}
+
+#[test]
+fn rare_browsers_and_apps_are_peoples() {
+    for text in [
+        "",
+        "UCWEB/2.0 (Java; U; en-US) U2/1.0.0",
+        "Midori/0.5 (X11; Linux)",
+        "Lynx/2.9.0 libwww-FM/2.14",
+        "Mozilla/5.0 (compatible; MSIE 10.0; Windows NT 6.2)",
+        "Phone9 Profile/MIDP-2.1 Configuration/CLDC-1.1",
+        "Dalvik/2.1.0 (Linux; U; Android 11; CUBOT X30 Build/RP1A)",
+        "BabyMonitor/7 CFNetwork/1490.0.4 Darwin/23.2.0",
+        "Shop/4.2 (iPhone; iOS 18.6; Scale/3.00)",
+    ] {
+        let agent = Agent::classify(text.as_bytes());
+        assert!(agent.is_browser_or_app() && !agent.is_bot(), "{text}");
+    }
+}
+
+#[test]
+fn a_listed_bot_has_one_spelling_and_one_category() {
+    let lists = [include_str!("../data/bots.tsv"), include_str!("../data/extra-bots.tsv")];
+    let mut seen = std::collections::HashMap::new();
+    for line in lists.into_iter().flat_map(str::lines) {
+        let bot: Vec<_> = line.split('\t').take(2).collect();
+        let key = bot[0].to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+        assert_eq!(*seen.entry(key).or_insert(bot.clone()), bot);
+    }
+}
+
 fn agent_bytes() -> impl Strategy<Value = Vec<u8>> {
     let words = &["curl", "Mobi", "Firefox", "Android ", "AppleWebKit", "Bot/1"];
     let piece = prop_oneof![
@@ -148,6 +224,13 @@ fn agent_bytes() -> impl Strategy<Value = Vec<u8>> {
 
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 64, ..ProptestConfig::default() })]
+
+    #[test]
+    fn a_name_is_short_text(text in "([ /;(é1]|é{40}|Bot/1|spider|://|compatible){0,12}") {
+        let name = Agent::classify(text.as_bytes()).name_in(text.as_bytes());
+        prop_assert!(name.len() <= 64 && std::str::from_utf8(name).is_ok());
+        prop_assert_eq!(name.is_empty(), text.trim().is_empty());
+    }
 
     #[test]
     fn any_bytes_have_a_hash_and_a_device(text in agent_bytes()) {

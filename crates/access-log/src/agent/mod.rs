@@ -3,6 +3,7 @@
 //! The lists in `data/` decide; this module only applies them.
 
 mod category;
+mod naming;
 mod pattern;
 mod rules;
 
@@ -20,7 +21,6 @@ use twox_hash::XxHash3_64;
 pub struct Agent {
     hash: u64,
     verdict: Verdict,
-    is_mobile: bool,
 }
 
 const _: () = assert!(size_of::<Agent>() == 16);
@@ -39,11 +39,7 @@ impl Agent {
     /// assert_eq!((agent.browser(), agent.os()), (Some("Firefox"), Some("Linux")));
     /// ```
     pub fn classify(text: &[u8]) -> Self {
-        Self {
-            hash: XxHash3_64::oneshot(text),
-            verdict: Verdict::of(text),
-            is_mobile: memchr::memmem::find(text, b"Mobi").is_some(),
-        }
+        Self { hash: XxHash3_64::oneshot(text), verdict: Verdict::of(text) }
     }
 
     /// The XXH3-64 hash of the agent, with seed 0.
@@ -55,17 +51,43 @@ impl Agent {
     /// Whether the agent contains `Mobi`.
     #[inline]
     pub fn is_mobile(&self) -> bool {
-        self.is_mobile
+        self.verdict.is_mobile
     }
 
-    /// Whether the agent names a crawler, a monitor or an HTTP library. An empty agent does not.
+    /// Whether the agent is a listed bot's or calls itself a bot. An empty agent is no bot's.
     #[inline]
     pub fn is_bot(&self) -> bool {
         self.verdict.category.is_some()
     }
 
-    /// The bot's name, such as `Googlebot` or `curl`; `Other bot` for an agent that calls itself
-    /// a crawler but is on no list.
+    /// Whether the agent is a browser's or a phone app's. An empty agent counts as one, because
+    /// many servers withhold it; a bot's never does.
+    #[inline]
+    pub fn is_browser_or_app(&self) -> bool {
+        self.verdict.is_browser_or_app
+    }
+
+    /// A name for the program that sent `text`, the agent that was classified: the listed bot's,
+    /// else the one that an unlisted bot gives itself, else the first word without its version.
+    ///
+    /// The name has at most 64 bytes, is UTF-8 if `text` is, and is empty only if `text` is blank.
+    ///
+    /// ```
+    /// use access_log::Agent;
+    ///
+    /// let text = b"Mozilla/5.0 (compatible; UnheardOfBot/0.1)";
+    /// assert_eq!(Agent::classify(text).name_in(text), b"UnheardOfBot");
+    /// ```
+    pub fn name_in<'a>(&self, text: &'a [u8]) -> &'a [u8] {
+        match self.bot() {
+            Some(name) => name.as_bytes(),
+            None if self.is_bot() => naming::own_name(text, rules::gives_away),
+            None => naming::first_word(text),
+        }
+    }
+
+    /// The listed bot's name, such as `Googlebot` or `curl`. A bot that is on no list has none
+    /// here: [`name_in`](Self::name_in) names every bot.
     pub fn bot(&self) -> Option<&'static str> {
         self.verdict.name.filter(|_| self.is_bot()).map(RuleId::name)
     }
@@ -97,7 +119,8 @@ impl fmt::Debug for Agent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Agent")
             .field("hash", &format_args!("{:016x}", self.hash))
-            .field("is_mobile", &self.is_mobile)
+            .field("is_mobile", &self.is_mobile())
+            .field("is_browser_or_app", &self.is_browser_or_app())
             .field("bot", &self.bot())
             .field("bot_category", &self.bot_category())
             .field("browser", &self.browser())

@@ -9,10 +9,12 @@ use std::sync::LazyLock;
 use super::BotCategory;
 use super::pattern::{KEY_BYTES, Pattern, head};
 
-const LISTS: [(Kind, &str); 5] = [
+const LISTS: [(Kind, &str); 7] = [
     (Kind::Bot, include_str!("../../data/bots.tsv")),
     (Kind::Bot, include_str!("../../data/extra-bots.tsv")),
     (Kind::UnlistedBot, include_str!("../../data/unlisted-bots.tsv")),
+    (Kind::BotHint, include_str!("../../data/bot-hints.tsv")),
+    (Kind::App, include_str!("../../data/apps.tsv")),
     (Kind::Browser, include_str!("../../data/browsers.tsv")),
     (Kind::System, include_str!("../../data/systems.tsv")),
 ];
@@ -25,6 +27,8 @@ static INDEX: LazyLock<Index> = LazyLock::new(Index::build);
 enum Kind {
     Bot,
     UnlistedBot,
+    BotHint,
+    App,
     Browser,
     System,
 }
@@ -49,13 +53,15 @@ struct Index {
     buckets: Vec<Option<RuleId>>,
 }
 
-/// The rules that name an agent. A bot has neither browser nor system.
+/// What the text of an agent says. A bot has neither browser nor system.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Verdict {
     /// The bot if there is a category, else the browser.
     pub(super) name: Option<RuleId>,
     pub(super) category: Option<BotCategory>,
     pub(super) os: Option<RuleId>,
+    pub(super) is_browser_or_app: bool,
+    pub(super) is_mobile: bool,
 }
 
 impl RuleId {
@@ -69,21 +75,41 @@ impl Verdict {
     /// claims to be like. Otherwise the first listed wins: Edge also says Chrome and Safari.
     pub(super) fn of(agent: &[u8]) -> Self {
         let index = &*INDEX;
-        let (mut bot, mut unlisted_bot, mut browser, mut os) = (None, None, None, None);
+        let (mut bot, mut hint, mut browser, mut os) = (None, None, None, None);
+        let (mut calls_itself_bot, mut is_app) = (false, false);
         index.for_each_match(agent, |at, id, rule| match rule.kind {
             Kind::Bot => keep_least(&mut bot, (at, usize::MAX - rule.pattern.text().len(), id)),
-            Kind::UnlistedBot => keep_least(&mut unlisted_bot, id),
+            Kind::UnlistedBot => calls_itself_bot = true,
+            Kind::BotHint => keep_least(&mut hint, id),
             Kind::Browser => keep_least(&mut browser, id),
+            Kind::App => is_app = true,
             Kind::System => keep_least(&mut os, id),
         });
-        match bot.map(|(_, _, id)| id).or(unlisted_bot) {
-            None => Self { name: browser, category: None, os },
-            Some(id) => {
-                let category = BotCategory::named(index.rule(id).category);
-                Self { name: Some(id), category: category.or(Some(BotCategory::Other)), os: None }
+        let is_browser_or_app =
+            browser.is_some() || is_app || matches!(agent.trim_ascii(), b"" | b"-");
+        let is_mobile = memchr::memmem::find(agent, b"Mobi").is_some();
+        let name = bot.map(|(_, _, id)| id);
+        if name.is_some() || calls_itself_bot || hint.is_some() && !is_browser_or_app {
+            let category = name.or(hint).and_then(|id| BotCategory::named(index.rule(id).category));
+            Self {
+                name,
+                category: category.or(Some(BotCategory::Other)),
+                is_mobile,
+                ..Self::default()
             }
+        } else {
+            Self { name: browser, category: None, os, is_browser_or_app, is_mobile }
         }
     }
+}
+
+/// Whether a phrase of a bot's agent holds a word by which bots give themselves away.
+pub(super) fn gives_away(phrase: &[u8]) -> bool {
+    let mut found = phrase.ends_with(b"bot");
+    INDEX.for_each_match(phrase, |_, _, rule| {
+        found |= matches!(rule.kind, Kind::UnlistedBot | Kind::BotHint);
+    });
+    found
 }
 
 fn keep_least<T: Ord + Copy>(least: &mut Option<T>, new: T) {
@@ -99,8 +125,12 @@ impl Index {
         for (number, (kind, line)) in (1..).zip(lines) {
             let mut columns = line.split('\t');
             let mut column = || columns.next().unwrap_or_default();
-            let name = column();
-            let category = if matches!(kind, Kind::Bot) { column() } else { "" };
+            let (name, category) = match kind {
+                Kind::Bot => (column(), column()),
+                Kind::BotHint => ("", column()),
+                Kind::Browser | Kind::System => (column(), ""),
+                Kind::UnlistedBot | Kind::App => ("", ""),
+            };
             let pattern = Pattern::new(column(), column() == "i");
             let bucket = &mut buckets[bucket_of(head(pattern.text()))];
             let next = std::mem::replace(bucket, NonZeroU16::new(number).map(RuleId));
