@@ -51,7 +51,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             .read(|| HitCounter { parser: Parser::new(), hits: 0 })?;
         positions.save(&store)?;
         store.commit()?;
-        positions.confirm();
+        watch.sources().confirm(&positions);
         watch.confirm();
 
         summary.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));

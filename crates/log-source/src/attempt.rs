@@ -1,40 +1,42 @@
-//! One try at reading the sources, in rounds.
+//! One try at reading the sources: first the files that were given, then those into which they were
+//! rotated, and then the pipes.
 //!
-//! Two sources may be copies of each other, or continue the same known source. Only one of them is
-//! read in a round. The others are matched again in the next round, against what that one added.
+//! Each of those is read in rounds. Two sources may be copies of each other, or continue the same
+//! known source. Only one of them is read in a round. The others are matched again in the next round,
+//! against what that one added.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
-use std::io::{self, Read};
+use std::collections::{HashMap, HashSet};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::Path;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
 
-use access_log::{Header, Parser};
+use access_log::Header;
+use sessionize_core::parallel::lock;
 use sessionize_core::state::StateStore;
-use sessionize_core::time::Span;
-use tracing::{debug, field};
+use tracing::{debug, field, trace};
 
+use crate::advance::{self, Context, Task};
 use crate::catalog::{Catalog, KnownSource, Positions};
-use crate::chunk::{self, Chunker, LaterHeaders, ParsedChunk};
-use crate::discover::Sources;
 use crate::error::{Error, ReadSummary, SourceError, Warning};
-use crate::fingerprint::{self, Fingerprint, OPENING_BYTES, Opening, PrefixIndex};
+use crate::fingerprint::PrefixIndex;
 use crate::identify::{Identity, Plan, Planner};
-use crate::lines::{LineConsumer, OpenLine, SourceLabel};
-use crate::options::{Options, Progress};
+use crate::lines::LineConsumer;
 use crate::retry::RetryState;
-use crate::source::{Content, Kind, Source};
-use crate::stat_cache::{Role, StatCache};
-use crate::stream;
+use crate::source::{FileStat, Kind, Origin, Source};
+use crate::stat_cache::{CachedStat, Problem, Role};
+use crate::{archive, rotation};
 
-/// What all attempts of a read share.
-pub(crate) struct Context<'a, S> {
-    pub store: &'a S,
-    pub named: &'a Sources,
-    pub options: &'a Options,
-    pub progress: &'a Arc<dyn Progress>,
-    pub stat_cache: &'a StatCache,
+/// What a listing has found.
+#[derive(Clone, Default)]
+pub(crate) struct Listed {
+    pub sources: Vec<Source>,
+    /// The logs that need no look, and so are not among those.
+    pub unchanged_logs: usize,
+    /// The named files that were there before, and are not now.
+    pub missing: Vec<PathBuf>,
+    pub failures: Vec<SourceError>,
+    /// Whether changed files are left for the next read.
+    pub has_more: bool,
 }
 
 /// What an attempt that got to its end hands over.
@@ -47,15 +49,14 @@ pub(crate) struct Attempt<'a, S, C> {
     consumers: Vec<C>,
     positions: Positions,
     summary: ReadSummary,
+    /// The named files and links that no longer hold what they did.
+    replaced: HashSet<PathBuf>,
+    /// The known sources that some file still holds.
+    continued: HashSet<u64>,
+    archives: Vec<Source>,
+    /// Whether no source was known before this read.
+    knows_nothing: bool,
     must_restart: bool,
-}
-
-/// A source with new lines, and what was known of it before.
-struct Task {
-    source: Source,
-    plan: Plan,
-    id: u64,
-    known: KnownSource,
 }
 
 impl<'a, S: StateStore, C: LineConsumer<Error: From<Error>>> Attempt<'a, S, C> {
@@ -71,111 +72,268 @@ impl<'a, S: StateStore, C: LineConsumer<Error: From<Error>>> Attempt<'a, S, C> {
             consumers: Vec::new(),
             positions: Positions::new(context.options.spaces),
             summary: ReadSummary::default(),
+            replaced: HashSet::new(),
+            continued: HashSet::new(),
+            archives: Vec::new(),
+            knows_nothing: false,
             must_restart: false,
         }
     }
 
     /// Reads the sources. Returns `None` if another attempt is needed.
-    pub(crate) fn run(mut self, mut sources: Vec<Source>) -> Result<Option<Finished<C>>, C::Error> {
-        if sources.iter().any(|source| self.context.stat_cache.unchanged_role(source).is_none()) {
-            self.positions.catalog =
-                Catalog::load(self.context.store, self.context.options.spaces)?;
-        }
-        sources.retain(|source| self.needs_opening(source));
+    pub(crate) fn run(mut self, listed: Listed) -> Result<Option<Finished<C>>, C::Error> {
         self.context.progress.restart();
-        let (mut files, pipes): (Vec<_>, Vec<_>) =
-            sources.into_iter().partition(|source| source.stat().is_some());
-        while !files.is_empty() && !self.must_restart {
-            files = self.round(files, true)?;
+        self.knows_nothing = self.context.stat_cache.is_empty() && self.catalog()?.next_id() == 1;
+        let (files, pipes): (Vec<_>, Vec<_>) =
+            listed.sources.into_iter().partition(|source| source.stat().is_some());
+        let mut seen =
+            files.iter().filter_map(Source::stat).map(|stat| (stat.device, stat.inode)).collect();
+        let anchors = files.iter().filter(|file| file.is_anchor()).map(|file| file.path.clone());
+        let anchors = Vec::from_iter(anchors.chain(listed.missing.iter().cloned()));
+        let (given, mut siblings): (Vec<_>, Vec<_>) =
+            files.into_iter().partition(|file| file.sibling_of().is_none());
+        self.read_in_rounds(given, true)?;
+        if self.context.named.with_rotated_siblings {
+            self.replaced.extend(listed.missing.iter().cloned());
+            siblings.extend(self.rotations(&anchors, &mut seen));
+            self.read_in_rounds(siblings, true)?;
+            self.warn_of_lost_tails(&listed.missing);
         }
         // Pipes come last: only what may have to be read again need be kept on disk.
         for (later, pipe) in (0..pipes.len()).rev().zip(pipes) {
-            if !self.must_restart {
-                self.round(vec![pipe], later > 0)?;
+            let may_repeat =
+                self.context.options.comparable_from.is_some() && self.catalog()?.next_id() > 1;
+            self.read_in_rounds(vec![pipe], later > 0 || may_repeat)?;
+        }
+        self.note_what_is_left();
+        self.positions.catalog.drop_index();
+        Ok((!self.must_restart).then_some((self.consumers, self.positions, self.summary)))
+    }
+
+    /// It is loaded only once a source must be opened.
+    fn catalog(&mut self) -> Result<&Catalog, Error> {
+        if !self.positions.catalog.is_loaded() {
+            self.positions.catalog =
+                Catalog::load(self.context.store, self.context.options.spaces)?;
+        }
+        Ok(&self.positions.catalog)
+    }
+
+    /// The files outside the listing into which these named files and links may have been rotated.
+    fn rotations(&self, anchors: &[PathBuf], seen: &mut HashSet<(u64, u64)>) -> Vec<Source> {
+        let Context { stat_cache, options, named, .. } = self.context;
+        let mut found = Vec::new();
+        let mut rotated = HashMap::<&Path, Vec<&Path>>::new();
+        stat_cache
+            .rotated()
+            .for_each(|(path, anchor)| rotated.entry(anchor).or_default().push(path));
+        for anchor in anchors {
+            let modified = |path: &Path| stat_cache.at(path).map(|cached| cached.stat.modified);
+            let mut since = modified(anchor).filter(|_| self.replaced.contains(anchor));
+            // The server may write on to a file that was renamed, until that is packed in its turn.
+            for &path in rotated.get(&*stat_cache.absolute(anchor)).into_iter().flatten() {
+                match path.metadata().ok().filter(|_| !stat_cache.has_left(path)) {
+                    Some(now) => {
+                        let kind = Kind::File(FileStat::of(&now));
+                        found.push(Source {
+                            path: path.into(),
+                            kind,
+                            origin: Origin::Near(anchor.clone()),
+                        });
+                    }
+                    None => since = since.into_iter().chain(modified(path)).min(),
+                }
+            }
+            found.extend(
+                since
+                    .into_iter()
+                    .flat_map(|at| rotation::files_near(anchor, at, &*options.skip_dir)),
+            );
+        }
+        found.retain(|file| file.stat().is_some_and(|stat| seen.insert((stat.device, stat.inode))));
+        *lock(&named.rotated) = found.iter().map(|file| file.path.clone()).collect();
+        found
+    }
+
+    fn warn_of_lost_tails(&mut self, missing: &[PathBuf]) {
+        for path in self.replaced.iter().filter(|path| !missing.contains(path)) {
+            let held = self.context.stat_cache.at(path).and_then(|cached| cached.role.source_id());
+            if held.is_some_and(|id| !self.continued.contains(&id))
+                && !self.retry.anchors_left_open.contains(path)
+            {
+                self.summary.warnings.push(Warning::NotContinued { path: path.clone() });
             }
         }
-        // A sibling that waits will be wanted only while its log is still remembered as empty.
-        for given in &self.retry.logs_with_siblings_left_out {
-            self.context.stat_cache.keep_if_empty(&mut self.positions.stat_updates, given);
+    }
+
+    /// Records the sources that came to nothing, and keeps open whatever waits for them.
+    fn note_what_is_left(&mut self) {
+        let (stat_cache, updates) = (self.context.stat_cache, &mut self.positions.stat_updates);
+        for anchor in &self.retry.anchors_left_open {
+            stat_cache.keep_old(updates, anchor);
         }
-        Ok((!self.must_restart).then_some((self.consumers, self.positions, self.summary)))
+        for (path, problem) in
+            self.retry.left_out.iter().filter(|(path, _)| *path != Path::new("-"))
+        {
+            stat_cache.note_problem(updates, path, problem.clone());
+        }
+        for archive in std::mem::take(&mut self.archives) {
+            if !self.retry.left_out.keys().any(|path| path.starts_with(&archive.path)) {
+                let role = Role::Archive { formats_tag: self.context.options.formats_tag };
+                self.settle(&archive, role, None);
+            }
+        }
+    }
+
+    fn read_in_rounds(
+        &mut self,
+        mut sources: Vec<Source>,
+        keeps_pipe: bool,
+    ) -> Result<(), C::Error> {
+        sources.retain(|source| self.needs_opening(source));
+        while !sources.is_empty() && !self.must_restart {
+            sources.retain(|source| !self.retry.left_out.contains_key(&source.path));
+            sources = self.round(sources, keeps_pipe)?;
+        }
+        Ok(())
     }
 
     /// Settles a source that the stat cache answers for, and tells whether it is any other.
     fn needs_opening(&mut self, source: &Source) -> bool {
-        let knows_nothing =
-            self.context.stat_cache.is_empty() && self.positions.catalog.sources().is_empty();
-        let is_unrelated = source.sibling_of.is_some() && knows_nothing;
-        let role = self
-            .context
-            .stat_cache
-            .unchanged_role(source)
-            .or(is_unrelated.then_some(&Role::Unrelated));
-        let Some(role) = role else { return true };
-        debug!(path = ?source.path, sibling_of = source.sibling_of.as_deref().map(field::debug), known_as = self.known_as(role.source_id()), "not opening a file that {}", if is_unrelated { "has no known source to continue" } else { "is unchanged" });
-        if let Role::Other { reason, .. } = role {
+        let stat_cache = self.context.stat_cache;
+        let is_unrelated = source.sibling_of().is_some() && self.knows_nothing;
+        let role = stat_cache.unchanged(source).map(|cached| cached.role.clone());
+        let Some(role) = role.or(is_unrelated.then_some(Role::Unrelated)) else { return true };
+        trace!(path = ?source.path, "not opening a file that {}", if is_unrelated { "has no known source to continue" } else { "is unchanged" });
+        if let Role::Other { reason, .. } = &role {
             self.warn_of_no_log(source, reason.clone());
         }
-        self.settle(source, role.clone(), false);
+        self.continued.extend(role.source_id());
+        self.settle(source, role, None);
         false
     }
 
     fn warn_of_no_log(&mut self, source: &Source, description: String) {
-        let ReadSummary { reminders, warnings, .. } = &mut self.summary;
-        let list = if self.context.stat_cache.was_no_log(source) { reminders } else { warnings };
-        if source.sibling_of.is_none() {
-            list.push(Warning::NotALog { path: source.path.clone(), description });
+        if source.sibling_of().is_none() {
+            let was_said = self.context.stat_cache.was_no_log(source);
+            self.summary.note_no_log(&source.path, description, was_said);
         }
     }
 
-    /// Notes what a source is, once this attempt is done with it.
-    fn settle(&mut self, source: &Source, role: Role, is_pending: bool) {
+    /// Notes what a source is, once this attempt is done with it. It has a `plan` if it was opened.
+    fn settle(&mut self, source: &Source, role: Role, plan: Option<&Plan>) {
+        let stat_cache = self.context.stat_cache;
         match &role {
-            _ if source.sibling_of.is_some() => {}
+            _ if source.sibling_of().is_some() => {}
             Role::Other { .. } => self.summary.other_files += 1,
             _ => self.summary.logs += 1,
         }
-        if let Kind::LivePipe(batch) = &source.kind {
-            let is_whole = |id, reached| self.positions.catalog.sources()[&id].position == reached;
-            let counted = batch.settle(match role {
-                Role::Known { source: id, reached } if is_whole(id, reached) => Some((id, reached)),
-                _ => None,
-            });
-            if let Some((spool, committed)) = counted {
-                self.context.stat_cache.note_spool(
-                    &mut self.positions.stat_updates,
-                    spool,
-                    committed,
-                );
-            }
-        }
+        let is_pending = plan.is_some_and(|plan| plan.is_pending)
+            && matches!(role, Role::Empty | Role::Known { .. });
         self.summary.pending += u64::from(is_pending);
-        self.context.stat_cache.note(&mut self.positions.stat_updates, source, role, is_pending);
+        let Some(&stat) = source.stat() else { return };
+        if let Some(before) = stat_cache.at(&source.path).filter(|_| source.is_anchor()) {
+            let holds_it = before.role.source_id().map_or(before.stat.is_same_file(&stat), |id| {
+                role.source_id() == Some(id) && stat.size >= before.stat.size
+                    || plan.is_some_and(|plan| matches!(plan.identity, Identity::Edited { .. }))
+            });
+            self.replaced.extend((!holds_it).then(|| source.path.clone()));
+        }
+        let is_counted = matches!(role, Role::Empty | Role::Known { .. });
+        if !is_counted && matches!(source.origin, Origin::Near(_)) {
+            return;
+        }
+        let was_unchecked = || stat_cache.of_file(source).is_some_and(|cached| cached.is_unchecked);
+        let anchor =
+            source.sibling_of().filter(|_| is_counted).map(|anchor| stat_cache.absolute(anchor));
+        let cached = CachedStat {
+            is_pending,
+            is_unchecked: plan.map_or_else(was_unchecked, |plan| plan.is_unchecked),
+            rotated_from: anchor.map(|anchor| anchor.into_os_string().into_vec().into()),
+            ..CachedStat::new(stat, role)
+        };
+        stat_cache.note(&mut self.positions.stat_updates, &source.path, cached);
     }
 
-    /// The path by which a known source was last read, for the log of decisions.
-    fn known_as(&self, id: Option<u64>) -> Option<field::DebugValue<&Path>> {
-        Some(field::debug(self.positions.catalog.sources().get(&id?)?.last_path()))
+    /// Like [`settle`](Self::settle), for a source that was opened. `whole` is the id and the length of
+    /// a known source that it holds all of.
+    fn settle_opened(
+        &mut self,
+        source: &Source,
+        plan: &Plan,
+        role: Role,
+        whole: Option<(u64, u64)>,
+    ) {
+        self.continued.extend(whole.map(|(id, _)| id));
+        if let Kind::LivePipe(batch) = &source.kind
+            && let Some((spool, committed)) = batch.settle(whole)
+        {
+            self.context.stat_cache.note_spool(&mut self.positions.stat_updates, spool, committed);
+        }
+        self.settle(source, role, Some(plan));
+    }
+
+    fn refuse(&mut self, source: &Source, error: SourceError, reason: &str) {
+        debug!(path = ?source.path, "refusing a source, as {reason}");
+        self.retry
+            .left_out
+            .insert(source.path.clone(), Problem { is_waiting: false, reason: reason.into() });
+        self.retry.anchors_left_open.extend(source.sibling_of().map(PathBuf::from));
+        self.retry.summary.failures.push(error);
     }
 
     /// Reads the sources that cannot be copies of each other, and returns the others.
-    fn round(&mut self, sources: Vec<Source>, keep_pipe: bool) -> Result<Vec<Source>, C::Error> {
-        let Context { store, stat_cache, options, .. } = *self.context;
-        let planner = Planner { store, stat_cache, catalog: &self.positions.catalog, options };
-        let plans = planner.plan_all(&sources)?;
-        let mut contenders = Vec::new();
+    fn round(&mut self, sources: Vec<Source>, keeps_pipe: bool) -> Result<Vec<Source>, C::Error> {
+        let Context { store, stat_cache, options, scratch, .. } = *self.context;
+        let plans =
+            Planner { store, stat_cache, catalog: self.catalog()?, options }.plan_all(&sources)?;
+        let (mut contenders, mut waiting) = (Vec::new(), Vec::new());
         for (source, plan) in sources.into_iter().zip(plans) {
-            match plan {
-                Ok(plan) if self.has_new_lines(&source, &plan) => contenders.push((source, plan)),
-                Ok(_) => {}
+            let taken = plan.and_then(|mut plan| {
+                if let Some(archive) = plan.archive_to_open(&source) {
+                    debug!(path = ?source.path, "opening an archive");
+                    waiting.extend(archive::members(&source, archive, &options.temp_dir, scratch)?);
+                    self.archives.push(source.clone());
+                    return Ok(None);
+                }
+                Ok(self.has_new_lines(&source, &mut plan).then_some(plan))
+            });
+            match taken {
+                Ok(plan) => contenders.extend(plan.map(|plan| (source, plan))),
                 Err(error) => {
-                    self.must_restart |=
-                        self.retry.note(&source, error, source.sibling_of.is_none())
+                    let is_wanted = self.is_covered(&source);
+                    self.must_restart |= self.retry.note(&source, error, is_wanted);
                 }
             }
         }
-        // A file that was read before goes first. Then the compressed and the long, since a short
-        // plain copy may be cut within a line.
+
+        let chosen = self.choose(&contenders);
+        let (mut tasks, mut next_id) = (Vec::new(), self.positions.catalog.next_id());
+        for ((source, plan), is_chosen) in contenders.into_iter().zip(chosen) {
+            if !is_chosen {
+                waiting.push(source);
+            } else if let Identity::Continues { id, .. } = plan.identity {
+                debug!(path = ?source.path, known_as = ?plan.known.last_path(), id, "reading on in a known source");
+                tasks.push(Task { known: plan.known.clone(), source, plan, id });
+            } else {
+                let starts_as =
+                    plan.identity.known_id().map(|_| field::debug(plan.known.last_path()));
+                debug!(path = ?source.path, id = next_id, starts_as, "reading a new source");
+                let first_path = source.path.as_os_str().as_bytes().to_vec();
+                let known = KnownSource { first_path, ..KnownSource::default() };
+                tasks.push(Task { source, plan, id: next_id, known });
+                next_id += 1;
+            }
+        }
+        if !tasks.is_empty() && !self.must_restart {
+            self.read(&tasks, keeps_pipe)?;
+        }
+        Ok(waiting)
+    }
+
+    /// Which of the contenders are read in this round. A file that was read before goes first. Then the
+    /// compressed and the long, since a short plain copy may be cut within a line.
+    fn choose(&self, contenders: &[(Source, Plan)]) -> Vec<bool> {
         let mut order = Vec::from_iter(0..contenders.len());
         order.sort_by_cached_key(|at| {
             let (source, plan) = &contenders[*at];
@@ -185,8 +343,7 @@ impl<'a, S: StateStore, C: LineConsumer<Error: From<Error>>> Attempt<'a, S, C> {
                 Reverse(source.size()),
             )
         });
-        let mut prefixes = PrefixIndex::default();
-        let mut continued_by = HashMap::new();
+        let (mut prefixes, mut continued_by) = (PrefixIndex::default(), HashMap::new());
         let mut chosen = vec![false; order.len()];
         for at in order {
             let (source, plan) = &contenders[at];
@@ -198,46 +355,18 @@ impl<'a, S: StateStore, C: LineConsumer<Error: From<Error>>> Attempt<'a, S, C> {
             let rival = first_to_continue
                 .filter(|first| *first != at)
                 .or_else(|| prefixes.candidates(prefix_hashes).next().map(|other| other as usize));
-            match rival {
-                Some(rival) => {
-                    debug!(path = ?source.path, after = ?contenders[rival].0.path, "putting off a possible copy")
-                }
-                None => chosen[at] = true,
+            if let Some(rival) = rival {
+                debug!(path = ?source.path, after = ?contenders[rival].0.path, "putting off a possible copy");
             }
+            chosen[at] = rival.is_none();
             prefixes.insert(prefix_hashes, at as u64);
         }
-
-        let (mut tasks, mut waiting) = (Vec::new(), Vec::new());
-        let mut next_id = self.positions.catalog.next_id();
-        for ((source, plan), is_chosen) in contenders.into_iter().zip(chosen) {
-            if !is_chosen {
-                waiting.push(source);
-            } else if let Identity::Continues { id, .. } = plan.identity {
-                debug!(path = ?source.path, known_as = self.known_as(Some(id)), id, "reading on in a known source");
-                tasks.push(Task {
-                    known: self.positions.catalog.sources()[&id].clone(),
-                    source,
-                    plan,
-                    id,
-                });
-            } else {
-                debug!(path = ?source.path, id = next_id, "reading a new source");
-                let known = KnownSource {
-                    first_path: source.path.as_os_str().as_bytes().to_vec(),
-                    ..KnownSource::default()
-                };
-                tasks.push(Task { source, plan, id: next_id, known });
-                next_id += 1;
-            }
-        }
-        if !tasks.is_empty() && !self.must_restart {
-            self.read(tasks, keep_pipe)?;
-        }
-        Ok(waiting)
+        chosen
     }
 
     /// Tells whether `source` has lines to read. If it has none, this notes what it is instead.
-    fn has_new_lines(&mut self, source: &Source, plan: &Plan) -> bool {
+    fn has_new_lines(&mut self, source: &Source, plan: &mut Plan) -> bool {
+        let Context { options, overruled, stat_cache, .. } = *self.context;
         if let Kind::LivePipe(batch) = &source.kind
             && batch.checkpoint().is_some()
             && plan.identity == Identity::New
@@ -247,259 +376,162 @@ impl<'a, S: StateStore, C: LineConsumer<Error: From<Error>>> Attempt<'a, S, C> {
             self.must_restart = true;
             return false;
         }
-        let role = match plan.identity {
-            Identity::Edited { id } => {
-                debug!(path = ?source.path, known_as = self.known_as(Some(id)), "refusing an edited file");
-                self.summary.has_waiting = true;
-                self.summary.failures.push(SourceError::Edited { path: source.path.clone() });
+        let is_comparable = |id| {
+            options.comparable_from.is_some_and(|least| id >= least)
+                && !overruled.contains(&source.path)
+                && !matches!(source.kind, Kind::LivePipe(_))
+        };
+        let Plan { probe, known, .. } = &*plan;
+        let (role, reason) = match plan.identity {
+            Identity::Edited { id, .. } if is_comparable(id) => return true,
+            Identity::Edited { .. } => {
+                let error = SourceError::Edited { path: source.path.clone() };
+                self.refuse(source, error, "lines of it were changed after they were counted");
                 return false;
             }
-            Identity::Begins { length: 0, .. } => Role::Empty,
+            Identity::Begins { length: 0, .. } => (Role::Empty, "is empty"),
             // Part of a first line may as well become a new log.
-            Identity::Begins { .. }
-                if !plan.probe.opening.has_whole_line() && source.is_recent() =>
-            {
-                debug!(path = ?source.path, "waiting for a whole first line");
-                self.settle(source, Role::Empty, true);
-                return false;
+            Identity::Begins { .. } if !probe.opening.has_whole_line() && source.is_recent() => {
+                plan.is_pending = true;
+                (Role::Empty, "has no whole first line yet")
             }
             // So may a header alone, which a server writes at each rotation.
             Identity::Begins { .. } | Identity::Continues { has_more: false, .. }
-                if plan.probe.opening.has_whole_line()
-                    && !plan.probe.is_log
-                    && plan.probe.not_a_log.is_none() =>
+                if probe.opening.has_whole_line() && !probe.is_log && probe.not_a_log.is_none() =>
             {
-                Role::Empty
+                (Role::Empty, "has only a header yet")
             }
-            Identity::Begins { id, length } => {
+            Identity::Begins { id, length, checked } if checked < length && is_comparable(id) => {
+                return true;
+            }
+            Identity::Begins { id, length, .. } => {
                 self.summary.old_copies.push(source.path.clone());
+                plan.is_pending = false;
                 // Should it have been cut back and now grow differently, that is an edit.
-                Role::Known {
-                    source: id,
-                    reached: length.max(self.context.stat_cache.reached(source, id)),
-                }
+                let reached = length.max(stat_cache.reached(source, id));
+                (Role::Known { source: id, reached }, "is an old copy")
             }
-            Identity::Continues { id, has_more } => {
-                let reached = self.positions.catalog.sources()[&id].position;
-                if has_more && plan.end != Some(reached) {
-                    return true;
-                }
-                Role::Known { source: id, reached }
+            Identity::Continues { has_more: true, .. } if plan.end != Some(known.position) => {
+                return self.has_date_order(source, plan);
             }
-            Identity::New => match &plan.probe.not_a_log {
+            Identity::Continues { id, .. } => {
+                (Role::Known { source: id, reached: known.position }, "has no new line")
+            }
+            Identity::New => match &probe.not_a_log {
                 Some(found) => {
-                    self.warn_of_no_log(source, found.describe(source.is_named));
-                    let formats_tag = self.context.options.formats_tag;
-                    Role::Other { formats_tag, reason: found.reason.clone() }
+                    self.warn_of_no_log(source, found.describe(source.origin == Origin::Named));
+                    let reason = found.reason.clone();
+                    (Role::Other { formats_tag: options.formats_tag, reason }, "is no access log")
                 }
-                None if !self.is_wanted(source, plan) => Role::Unrelated,
-                None if plan.end == Some(0) => Role::Empty,
+                None if !self.is_wanted(source, plan) => {
+                    (Role::Unrelated, "continues no known source")
+                }
                 // Comments alone make no log, and a known source's first line is saved.
-                None if !source.is_named
-                    && !plan.probe.is_log
-                    && plan.header == Header::default() =>
+                None if plan.end == Some(0)
+                    || source.origin != Origin::Named
+                        && !probe.is_log
+                        && plan.header == Header::default() =>
                 {
-                    Role::Empty
+                    (Role::Empty, "has no line to count yet")
                 }
-                None => return true,
+                None => return self.has_date_order(source, plan),
             },
         };
-        let is_pending = plan.is_pending && role != Role::Unrelated;
-        let reason = match (&role, plan.identity) {
-            (Role::Empty, _) => "has no line to count yet",
-            (Role::Known { .. }, Identity::Begins { .. }) => "is an old copy",
-            (Role::Known { .. }, _) => "has no new line",
-            (Role::Other { .. }, _) => "is no access log",
-            _ => "continues no known source",
-        };
-        debug!(path = ?source.path, sibling_of = source.sibling_of.as_deref().map(field::debug), known_as = self.known_as(role.source_id()), is_pending, "skipping a source that {reason}");
-        self.settle(source, role, is_pending);
+        let known_as = role.source_id().map(|_| field::debug(plan.known.last_path()));
+        let sibling_of = source.sibling_of().map(field::debug);
+        debug!(path = ?source.path, sibling_of, known_as, plan.is_pending, "skipping a source that {reason}");
+        let whole =
+            matches!(plan.identity, Identity::Continues { .. }).then(|| role.source_id()).flatten();
+        self.settle_opened(source, plan, role, whole.map(|id| (id, plan.known.position)));
         false
     }
 
-    /// A new source counts if it was given, or is the rotated form of one that was last seen empty.
-    fn is_wanted(&mut self, source: &Source, plan: &Plan) -> bool {
-        let (Some(given), Some(stat)) = (&source.sibling_of, source.stat()) else { return true };
+    /// Refuses a source unless its dates can be read. A live pipe cannot wait, so its lines are rejects.
+    fn has_date_order(&mut self, source: &Source, plan: &Plan) -> bool {
+        let is_open = plan.is_date_order_open && !matches!(source.kind, Kind::LivePipe(_));
+        if is_open {
+            let error = SourceError::DateOrder { path: source.path.clone() };
+            self.refuse(source, error, "no line tells the order of day and month");
+        }
+        !is_open
+    }
+
+    /// Whether a source counts even if it continues no known one: it was given, or it is a rotation that
+    /// was written since its named file was last read.
+    fn is_covered(&self, source: &Source) -> bool {
+        let stat_cache = self.context.stat_cache;
+        let (Some(anchor), Some(stat)) = (source.sibling_of(), source.stat()) else { return true };
         // The server may write on to a log that was still empty when it was renamed.
-        if self.context.stat_cache.of_file(source).is_some_and(|seen| seen.role == Role::Empty) {
-            return true;
-        }
-        let was_unrelated = self
-            .context
-            .stat_cache
-            .of_file(source)
-            .is_some_and(|seen| seen.role == Role::Unrelated);
-        let Some(seen) = self
-            .context
-            .stat_cache
-            .at(given)
-            .filter(|seen| stat.modified >= seen.stat.modified && !was_unrelated)
-        else {
-            return false;
+        let own_role = stat_cache.of_file(source).map(|cached| &cached.role);
+        let is_since = |before: &&CachedStat| {
+            stat.modified >= before.stat.modified && own_role != Some(&Role::Unrelated)
         };
-        if seen.role != Role::Empty && plan.probe.is_log {
+        let is_rotation = |before: &CachedStat| {
+            matches!(source.origin, Origin::Sibling(_))
+                && (before.role == Role::Empty
+                    || self.replaced.contains(anchor)
+                        && rotation::is_rotated_name(&source.path, anchor))
+        };
+        own_role == Some(&Role::Empty)
+            || stat_cache.at(anchor).filter(is_since).is_some_and(is_rotation)
+    }
+
+    /// Like [`is_covered`](Self::is_covered), and warns of a sibling that may be missed.
+    fn is_wanted(&mut self, source: &Source, plan: &Plan) -> bool {
+        let stat_cache = self.context.stat_cache;
+        let is_covered = self.is_covered(source);
+        if let (false, true, Origin::Sibling(anchor), Some(stat)) =
+            (is_covered, plan.probe.is_log, &source.origin, source.stat())
+            && stat_cache.at(anchor).is_some_and(|before| stat.modified >= before.stat.modified)
+            && stat_cache.of_file(source).is_none_or(|cached| cached.role != Role::Unrelated)
+        {
             self.summary.has_waiting = true;
-            self.summary.warnings.push(Warning::UnrelatedSibling {
-                path: source.path.clone(),
-                named: given.clone(),
-            });
+            let (path, named) = (source.path.clone(), anchor.clone());
+            self.summary.warnings.push(Warning::UnrelatedSibling { path, named });
         }
-        seen.role == Role::Empty
+        is_covered
     }
 
     /// Passes the tasks' new lines to the consumers, and finds out whether the attempt can keep them.
-    fn read(&mut self, tasks: Vec<Task>, keep_pipe: bool) -> Result<(), C::Error> {
-        let Context { named, options, progress, .. } = *self.context;
-        self.consumers.resize_with(options.threads.get(), self.new_consumer);
-        let bytes = |task: &Task| {
-            task.plan
-                .end
-                .filter(|_| task.plan.probe.is_plain)
-                .map_or(task.source.size(), |end| end - task.known.position)
-        };
-        progress.add_total(tasks.iter().map(bytes).sum());
-
-        let temp_dir = keep_pipe.then_some(options.temp_dir.as_path());
-        let read_in_order = &self.retry.read_in_order;
-        let open = |at: usize| {
-            let Task { source, plan, known, .. } = &tasks[at];
-            let line = if known.ends_mid_line { OpenLine::rest_at } else { OpenLine::at };
-            let content = Content::open(source, temp_dir, Some(progress))?;
-            // A pipe cannot be read again, should a guess prove wrong.
-            let later = if source.stat().is_none() || read_in_order.contains(&source.path) {
-                LaterHeaders::Scanned(Box::new(Parser::with_config(&options.config)))
-            } else {
-                LaterHeaders::Guessed(plan.header.clone())
-            };
-            Chunker::resume(
-                content,
-                line(known.position),
-                plan.end,
-                options.config.header_from_bytes(&known.header),
-                later,
-            )
-        };
-        let labels = Vec::from_iter(
-            tasks
-                .iter()
-                .map(|task| SourceLabel { id: task.id, title_end: task.plan.probe.title_end }),
-        );
-        let has_files = tasks.iter().any(|task| task.source.stat().is_some());
-        let is_abandoned = || has_files && named.skips_files();
-        let outcomes = chunk::read_all(
-            &labels,
-            open,
-            is_abandoned,
-            &mut self.consumers,
-            options,
-            &**progress,
-        )?;
-        if is_abandoned() {
+    fn read(&mut self, tasks: &[Task], keeps_pipe: bool) -> Result<(), C::Error> {
+        let context = self.context;
+        self.consumers.resize_with(context.options.threads.get(), self.new_consumer);
+        let Some(outcomes) =
+            context.read(tasks, keeps_pipe, &self.retry.read_in_order, &mut self.consumers)?
+        else {
             self.must_restart = true;
             return Ok(());
-        }
-        let span = self.consumers.iter_mut().filter_map(C::take_span).reduce(Span::cover);
-
-        for (task, outcome) in tasks.into_iter().zip(outcomes) {
-            match outcome.failure.map_or_else(|| check_not_replaced(&task), Err) {
+        };
+        for (task, outcome) in tasks.iter().zip(outcomes) {
+            let Task { source, plan, id, .. } = task;
+            match outcome.failure.map_or_else(|| advance::check_not_replaced(task), Err) {
                 Ok(())
-                    if guessed_wrong(&outcome.chunks)
-                        && task.source.stat().is_some()
-                        && self.retry.read_in_order.insert(task.source.path.clone()) =>
+                    if advance::guessed_wrong(&outcome.chunks)
+                        && source.stat().is_some()
+                        && self.retry.read_in_order.insert(source.path.clone()) =>
                 {
-                    debug!(path = ?task.source.path, "the header changes, so the file is read in order");
+                    debug!(path = ?source.path, "the header changes, so the file is read in order");
                     self.must_restart = true;
                 }
-                Ok(()) => self.advance(task, &outcome.chunks, span)?,
+                Ok(()) => match context.advance(
+                    task,
+                    &outcome.chunks,
+                    &mut self.positions,
+                    &mut self.summary,
+                )? {
+                    0 => self.settle_opened(source, plan, Role::Empty, None),
+                    reached => self.settle_opened(
+                        source,
+                        plan,
+                        Role::Known { source: *id, reached },
+                        Some((*id, reached)),
+                    ),
+                },
                 Err(error) => {
-                    self.must_restart |=
-                        self.retry.note(&task.source, error, true) || outcome.contributed
+                    self.must_restart |= self.retry.note(source, error, true) || outcome.contributed
                 }
             }
         }
         Ok(())
     }
-
-    /// Moves a source's position and fingerprint past the lines that were read.
-    fn advance(
-        &mut self,
-        task: Task,
-        chunks: &[ParsedChunk],
-        span: Option<Span>,
-    ) -> Result<(), Error> {
-        let Task { source, plan, id, mut known } = task;
-        let mut cells = Vec::new();
-        if known.position > 0 {
-            cells = self
-                .positions
-                .catalog
-                .fingerprint(self.context.store, self.context.options.spaces, id)?
-                .cells;
-            // An unfinished cell has been hashed again, with its new bytes.
-            cells.pop_if(|_| fingerprint::cell_at(known.position).start < known.position);
-        }
-        if known.ends_mid_line && chunks.first().is_some_and(|chunk| chunk.stats.ignored_text) {
-            self.summary
-                .warnings
-                .push(Warning::LineGrew { path: source.path.clone(), line: known.lines });
-        }
-        known.ends_mid_line = chunks.iter().any(|chunk| chunk.stats.ends_mid_line);
-        for chunk in chunks {
-            self.positions.chunks.entry(id).or_default().push((chunk.start, known.lines));
-            (known.position, known.lines) = (chunk.end, known.lines + chunk.stats.lines);
-            cells.extend(&chunk.cells);
-        }
-        known.header = chunks.last().map_or(known.header, |chunk| chunk.headers.1.to_bytes());
-        if known.position == 0 {
-            self.settle(&source, Role::Empty, false);
-            return Ok(());
-        }
-        let path = if source.stat().is_some() {
-            self.context.stat_cache.absolute(&source.path)
-        } else {
-            source.path.clone()
-        };
-        known.last_path = path.into_os_string().into_vec();
-        if let (None, Some(span)) = (source.stat(), span) {
-            self.note_piped(id, &mut known, span);
-        }
-        let role = Role::Known { source: id, reached: known.position };
-        self.positions.catalog.advance(
-            id,
-            known,
-            Fingerprint { cells, opening: plan.probe.opening },
-        );
-        self.settle(&source, role, plan.is_pending);
-        Ok(())
-    }
-
-    /// Files that were concatenated are not recognised, but their times give them away.
-    fn note_piped(&mut self, id: u64, known: &mut KnownSource, span: Span) {
-        let (first, last) = (span.start().micros(), span.end().micros());
-        let others = self.positions.catalog.sources().iter().filter(|(other, _)| **other != id);
-        if others
-            .filter_map(|(_, other)| other.piped_times)
-            .any(|(from, to)| from < last && first < to)
-        {
-            self.summary.warnings.push(Warning::PipedOverlap);
-        }
-        known.piped_times = Some(
-            known.piped_times.map_or((first, last), |(from, to)| (from.min(first), to.max(last))),
-        );
-    }
-}
-
-/// Whether a chunk was parsed under another header than the one before it left in force.
-fn guessed_wrong(chunks: &[ParsedChunk]) -> bool {
-    chunks.array_windows().any(|[earlier, later]| earlier.headers.1 != later.headers.0)
-}
-
-/// A plain file that was truncated and refilled while it was read no longer starts as it did.
-fn check_not_replaced(task: &Task) -> io::Result<()> {
-    if !task.plan.probe.is_plain {
-        return Ok(());
-    }
-    let (file, mut start) = (Content::open(&task.source, None, None)?.into_plain()?, Vec::new());
-    file.take(task.source.size().min(OPENING_BYTES as u64)).read_to_end(&mut start)?;
-    if Opening::of(&start) == task.plan.probe.opening { Ok(()) } else { Err(stream::moved()) }
 }

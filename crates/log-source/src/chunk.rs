@@ -13,6 +13,7 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
 use access_log::{Header, Parser};
 use sessionize_core::parallel::{self, lock};
+use sessionize_core::time::Span;
 
 use crate::error::Error;
 use crate::fingerprint::{self, CellHasher, MOST_CELL_BYTES};
@@ -86,6 +87,7 @@ pub(crate) struct ParsedChunk {
     pub stats: LineStats,
     /// The header that it was parsed under, and the one that it left in force.
     pub headers: (Header, Header),
+    pub span: Option<Span>,
 }
 
 impl Chunker {
@@ -203,6 +205,7 @@ impl Chunk {
     ) -> Result<io::Result<ParsedChunk>, C::Error> {
         let start = self.open.start;
         consumer.parser().set_header(self.header.clone());
+        consumer.parser().set_source_day_first(source.day_first);
         match self.body {
             Body::Buffered { range, cells, is_last } => {
                 let mut splitter = LineSplitter::new(consumer, source, self.open, range.start);
@@ -210,7 +213,14 @@ impl Chunk {
                 blocks.try_for_each(|block| splitter.push(block))?;
                 let stats = splitter.finish(is_last)?;
                 let headers = (self.header, consumer.parser().header().clone());
-                Ok(Ok(ParsedChunk { start, end: range.end, cells, stats, headers }))
+                Ok(Ok(ParsedChunk {
+                    start,
+                    end: range.end,
+                    cells,
+                    stats,
+                    headers,
+                    span: consumer.take_span(),
+                }))
             }
             Body::Plain { file, mut hasher, end, source_end } => {
                 let (buffer, offset) = (at_least(buffer, BLOCK_BYTES), hasher.offset());
@@ -231,7 +241,14 @@ impl Chunk {
                 progress.advance(end - offset);
                 let stats = splitter.finish(is_in_line)?;
                 let headers = (self.header, consumer.parser().header().clone());
-                let parsed = ParsedChunk { start, end, cells: hasher.finish(), stats, headers };
+                let parsed = ParsedChunk {
+                    start,
+                    end,
+                    cells: hasher.finish(),
+                    stats,
+                    headers,
+                    span: consumer.take_span(),
+                };
                 Ok(blocks.failure.map_or(Ok(parsed), Err))
             }
         }

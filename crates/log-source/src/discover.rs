@@ -1,32 +1,35 @@
 //! Expands the names that the user gave into files and pipes.
 
-use std::collections::hash_map::Entry;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::fs::{self, File, Metadata};
 use std::io;
 use std::ops::ControlFlow;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 
+use sessionize_core::parallel::lock;
 use tracing::debug;
 use walkdir::WalkDir;
 
+use crate::catalog::Positions;
 use crate::error::SourceError;
 use crate::lines::each_line;
 use crate::live_pipe::LivePipe;
 use crate::pipe::Pipe;
-use crate::source::{Content, FileStat, Kind, Source};
+use crate::scratch::Scratch;
+use crate::source::{Content, FileStat, Kind, Origin, Source, is_url};
+use crate::{bucket, spool};
 
 /// Tells whether a directory is never searched for logs.
 pub(crate) type SkipDir<'a> = &'a dyn Fn(&Path) -> bool;
 
 /// The files, directory trees and pipes to read, as the user named them.
 ///
-/// A named file also covers its rotated siblings (`NAME.*` and `NAME-*`) that continue a known
-/// source.
+/// A named file also covers the files into which it is rotated. A tar or zip archive stands for its
+/// members, and `s3://`, `gs://` or `az://` for the objects under a prefix.
 pub struct Sources {
     pub(crate) paths: Vec<PathBuf>,
     pipes: Vec<Source>,
@@ -34,7 +37,11 @@ pub struct Sources {
     /// Why each pipe that should be live could not be opened.
     pub(crate) unopened_pipes: Vec<SourceError>,
     skip_files: Arc<AtomicBool>,
-    with_rotated_siblings: bool,
+    pub(crate) with_rotated_siblings: bool,
+    /// The hashes of the paths that reads have dealt with since the last one that left no file out.
+    pub(crate) done: Mutex<HashSet<u64>>,
+    /// Files outside the names that continue a replaced one, as of the last read.
+    pub(crate) rotated: Mutex<Vec<PathBuf>>,
 }
 
 impl Sources {
@@ -46,6 +53,8 @@ impl Sources {
             unopened_pipes: Vec::new(),
             skip_files,
             with_rotated_siblings: true,
+            done: Mutex::default(),
+            rotated: Mutex::default(),
         }
     }
 
@@ -75,6 +84,18 @@ impl Sources {
         Self { with_rotated_siblings, ..self }
     }
 
+    /// Call it once the saved `positions` are durable. It deletes the files in which a killed
+    /// [`Watch`](crate::Watch) had left piped lines, and lets the next read go on with the files that
+    /// [were left](crate::ReadSummary::has_more).
+    pub fn confirm(&self, positions: &Positions) {
+        positions.spent_spools.iter().for_each(|dir| spool::remove(dir));
+        let mut done = lock(&self.done);
+        match &positions.done {
+            Some(paths) => done.extend(paths),
+            None => done.clear(),
+        }
+    }
+
     /// Whether the process is about to end, so that files are left for the next one.
     pub(crate) fn skips_files(&self) -> bool {
         self.skip_files.load(Ordering::SeqCst)
@@ -87,19 +108,36 @@ impl Sources {
             .iter()
             .map(|path| fs::metadata(path).map_err(|error| SourceError::unreadable(path, error)));
         match lookups.next() {
-            Some(Err(error)) if self.pipes.is_empty() && lookups.all(|lookup| lookup.is_err()) => {
+            Some(Err(error))
+                if self.pipes.is_empty()
+                    && !self.paths.iter().any(|path| is_url(path))
+                    && lookups.all(|lookup| lookup.is_err()) =>
+            {
                 Err(error)
             }
             _ => Ok(()),
         }
     }
 
-    /// The sources as they are now, each once, and what could not be listed.
-    pub(crate) fn discover(&self, skip_dir: SkipDir<'_>) -> (Vec<Source>, Vec<SourceError>) {
-        let mut found = Listing::default();
-
+    /// Shows `visit` the sources as they are now, each once, and returns what could not be listed.
+    /// Objects may be kept in `scratch` once they are fetched.
+    pub(crate) fn discover(
+        &self,
+        skip_dir: SkipDir<'_>,
+        scratch: &Arc<Scratch>,
+        visit: &mut dyn FnMut(Source),
+    ) -> Vec<SourceError> {
+        let named = self.paths.iter().map(PathBuf::as_path).collect();
+        let mut found = Listing { visit, named, seen: HashSet::new(), failures: Vec::new() };
         let mut files = Vec::new();
         for path in &self.paths {
+            if is_url(path) {
+                let listed = bucket::list(path, scratch, found.visit);
+                found
+                    .failures
+                    .extend(listed.err().map(|error| SourceError::unreadable(path, error)));
+                continue;
+            }
             match fs::metadata(path) {
                 Ok(metadata) if metadata.is_dir() && skip_dir(path) => {
                     found.failures.push(SourceError::SkippedDirectory { path: path.clone() });
@@ -109,7 +147,7 @@ impl Sources {
                     found.add_tree(path, skip_dir);
                     continue;
                 }
-                Ok(metadata) => found.add_file(path.clone(), &metadata, None),
+                Ok(metadata) => found.add_file(path.clone(), &metadata, Origin::Named),
                 Err(error) => found.failures.push(SourceError::unreadable(path, error)),
             }
             files.push(path.as_path());
@@ -120,51 +158,65 @@ impl Sources {
                 .chunk_by(|a, b| a.parent() == b.parent())
                 .for_each(|files| found.add_siblings(files));
         }
-        let named: HashSet<_> = files.into_iter().collect();
-        found.sources.iter_mut().for_each(|file| file.is_named = named.contains(&*file.path));
-        found.sources.extend(self.pipes.iter().cloned());
+        let Listing { visit, mut failures, .. } = found;
+        self.pipes.iter().cloned().for_each(&mut *visit);
         for (path, pipe) in &self.live_pipes {
-            let kind = Kind::LivePipe(pipe.batch());
-            found.sources.push(Source::named(path, kind));
-            found.failures.extend(
+            visit(Source::named(path, Kind::LivePipe(pipe.batch())));
+            failures.extend(
                 pipe.failure().map(|cause| SourceError::PipeFailed { path: path.clone(), cause }),
             );
         }
-        found.failures.extend(self.unopened_pipes.iter().cloned());
-        (found.sources, found.failures)
+        failures.extend(self.unopened_pipes.iter().cloned());
+        failures
     }
 }
 
-#[derive(Default)]
-struct Listing {
-    sources: Vec<Source>,
-    /// Each file's place among `sources`, by device and inode.
-    seen: HashMap<(u64, u64), usize>,
+struct Listing<'a> {
+    visit: &'a mut dyn FnMut(Source),
+    named: HashSet<&'a Path>,
+    /// The devices and inodes of the files and directories so far.
+    seen: HashSet<(u64, u64)>,
     failures: Vec<SourceError>,
 }
 
-impl Listing {
+impl Listing<'_> {
+    fn is_first_sight(&mut self, path: &Path, metadata: &Metadata) -> bool {
+        let is_first = self.seen.insert((metadata.dev(), metadata.ino()));
+        if !is_first {
+            debug!(?path, "skipping another name of what is listed already");
+        }
+        is_first
+    }
+
+    /// Links are followed, as Kubernetes offers logs that way.
     fn add_tree(&mut self, root: &Path, skip_dir: SkipDir<'_>) {
-        let is_searched = |entry: &walkdir::DirEntry| {
-            let is_skipped = entry.file_type().is_dir() && skip_dir(entry.path());
-            if is_skipped {
-                debug!(path = ?entry.path(), "passing over a directory");
-            }
-            !is_skipped
-        };
-        for entry in WalkDir::new(root).sort_by_file_name().into_iter().filter_entry(is_searched) {
-            match entry {
-                // A link to a file counts, as Kubernetes offers logs that way.
-                Ok(entry) => match fs::metadata(entry.path()) {
-                    Ok(metadata) => self.add_file(entry.into_path(), &metadata, None),
-                    Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-                    Err(error) => self.failures.push(SourceError::unreadable(entry.path(), error)),
-                },
+        let mut entries = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();
+        while let Some(entry) = entries.next() {
+            match entry.map(|entry| (fs::metadata(entry.path()), entry)) {
+                Ok((Ok(metadata), entry)) if metadata.is_dir() => {
+                    let real =
+                        entry.path_is_symlink().then(|| entry.path().canonicalize().ok()).flatten();
+                    if skip_dir(real.as_deref().unwrap_or(entry.path()))
+                        || !self.is_first_sight(entry.path(), &metadata)
+                    {
+                        debug!(path = ?entry.path(), "passing over a directory");
+                        entries.skip_current_dir();
+                    }
+                }
+                Ok((Ok(metadata), entry)) => {
+                    let origin = if entry.path_is_symlink() { Origin::Link } else { Origin::Found };
+                    self.add_file(entry.into_path(), &metadata, origin);
+                }
+                Ok((Err(error), _)) if error.kind() == io::ErrorKind::NotFound => {}
+                Ok((Err(error), entry)) => {
+                    self.failures.push(SourceError::unreadable(entry.path(), error))
+                }
                 Err(error) => {
                     let path = error.path().unwrap_or(root).to_owned();
-                    self.failures.extend(
-                        error.into_io_error().map(|error| SourceError::unreadable(&path, error)),
-                    );
+                    let cause = error
+                        .into_io_error()
+                        .filter(|cause| cause.kind() != io::ErrorKind::NotFound);
+                    self.failures.extend(cause.map(|cause| SourceError::unreadable(&path, cause)));
                 }
             }
         }
@@ -183,36 +235,22 @@ impl Listing {
                 .rev()
                 .map(|at| &entry.as_bytes()[..at]);
             let Some(name) = stems.find(|stem| names.contains(stem)) else { continue };
-            let path = dir.join(&entry);
+            let (path, anchor) = (dir.join(&entry), dir.join(std::ffi::OsStr::from_bytes(name)));
             if let Ok(metadata) = fs::metadata(&path) {
-                self.add_file(path, &metadata, Some(dir.join(std::ffi::OsStr::from_bytes(name))));
+                self.add_file(path, &metadata, Origin::Sibling(anchor));
             }
         }
     }
 
-    fn add_file(&mut self, path: PathBuf, metadata: &Metadata, sibling_of: Option<PathBuf>) {
-        if !metadata.is_file() {
-            return;
-        }
-        match self.seen.entry((metadata.dev(), metadata.ino())) {
-            Entry::Occupied(first) if self.sources[*first.get()].path == path => {}
-            Entry::Occupied(first) => {
-                debug!(?path, same_as = ?self.sources[*first.get()].path, "skipping another name of a listed file")
-            }
-            Entry::Vacant(place) => {
-                place.insert(self.sources.len());
-                self.sources.push(Source {
-                    path,
-                    kind: Kind::File(FileStat::of(metadata)),
-                    sibling_of,
-                    is_named: false,
-                });
-            }
+    fn add_file(&mut self, path: PathBuf, metadata: &Metadata, origin: Origin) {
+        if metadata.is_file() && self.is_first_sight(&path, metadata) {
+            let origin = if self.named.contains(&*path) { Origin::Named } else { origin };
+            (self.visit)(Source { path, kind: Kind::File(FileStat::of(metadata)), origin });
         }
     }
 }
 
-/// Shows `visit` the lines of the one file or pipe at `path`, until it breaks. A line that is too
+/// Shows `visit` the lines of the one file or pipe at `path`, or of a bucket's first object, until it breaks. A line that is too
 /// long to be parsed is cut short.
 pub fn visit_first_lines(
     path: &Path,
@@ -222,9 +260,11 @@ pub fn visit_first_lines(
         return Err(SourceError::NotAFile { path: path.to_owned() });
     }
     let named = Sources::open(&[path.to_owned()])?.with_rotated_siblings(false);
-    let (sources, failures) = named.discover(&|_| false);
+    let (mut first, scratch) = (None, Scratch::new(&std::env::temp_dir()));
+    let failures =
+        named.discover(&|_| false, &scratch, &mut |source| first = first.take().or(Some(source)));
     failures.into_iter().next().map_or(Ok(()), Err)?;
-    for source in sources {
+    if let Some(source) = first {
         let lines = Content::open(&source, None, None)
             .and_then(|content| each_line(content.into_stream(), |line| visit(line.text())));
         let last = lines.map_err(|error| SourceError::unreadable(path, error))?;

@@ -71,6 +71,14 @@ pub enum SourceError {
         /// The file.
         path: PathBuf,
     },
+    /// Its dates can be read in two ways, and none of its lines settles which is meant.
+    #[error(
+        "no line of {path} tells whether its dates start with the day or the month, so none of it was read"
+    )]
+    DateOrder {
+        /// The source.
+        path: PathBuf,
+    },
     /// A directory was named that [`Options::skip_dir`](crate::Options::skip_dir) passes over.
     #[error("{path} is never searched for logs; name the files")]
     SkippedDirectory {
@@ -114,7 +122,7 @@ fn next_step(cause: &io::Error) -> &'static str {
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Warning {
-    /// None of the source's first [`LINES_TO_TRY`](crate::LINES_TO_TRY) lines is an access-log line.
+    /// None of the source's lines is an access-log line.
     #[error("{path} is not an access log; {description}")]
     NotALog {
         /// The source, which is left unread.
@@ -155,12 +163,28 @@ pub enum Warning {
         /// The pipe.
         path: PathBuf,
     },
-    /// Piped input covers a time that other piped input did.
+    /// Files are of a kind that servers keep beside their access logs.
+    #[error("{} not read, as no {kind} is an access log", match more {
+        0 => format!("{} was", first.display()),
+        _ => format!("{} and {more} more were", first.display()),
+    })]
+    OtherLogs {
+        /// Such as `error log`.
+        kind: &'static str,
+        /// One of the files.
+        first: PathBuf,
+        /// How many others there are.
+        more: usize,
+    },
+    /// A file was replaced, and the lines that it gained since it was last read cannot be found.
     #[error(
-        "this piped input overlaps earlier piped input in time; if it repeats lines, they are now \
-         counted twice. Name the files instead of concatenating them"
+        "{path} was replaced, and no file near it continues what was read of it; lines written to \
+         the old file since then are missing until you name that file too"
     )]
-    PipedOverlap,
+    NotContinued {
+        /// The file.
+        path: PathBuf,
+    },
 }
 
 /// What there is to say about the sources of one read.
@@ -173,6 +197,8 @@ pub struct ReadSummary {
     pub old_copies: Vec<PathBuf>,
     /// Whether lines that could be read are left for later, so that older lines may yet come.
     pub has_waiting: bool,
+    /// Whether changed files were left for the next read, which should follow this one's commit at once.
+    pub has_more: bool,
     /// The warnings that are news.
     pub warnings: Vec<Warning>,
     /// The warnings that an earlier read gave too.
@@ -183,4 +209,40 @@ pub struct ReadSummary {
     pub logs: usize,
     /// How many of the given sources are something else.
     pub(crate) other_files: usize,
+}
+
+impl ReadSummary {
+    /// Takes in the summary of the read before, which [left files](Self::has_more) for this one.
+    pub fn follow(&mut self, earlier: Self) {
+        self.pending += earlier.pending;
+        self.logs += earlier.logs;
+        self.old_copies.splice(..0, earlier.old_copies);
+        self.warnings.splice(..0, earlier.warnings);
+        self.reminders.splice(..0, earlier.reminders);
+        self.failures.splice(..0, earlier.failures);
+    }
+
+    /// Warns of a source that is no log. Files of a well-known kind share one warning.
+    pub(crate) fn note_no_log(&mut self, path: &Path, description: String, was_said: bool) {
+        const KINDS: [(&str, &str); 5] = [
+            ("error.log", "error log"),
+            ("error_log", "error log"),
+            ("conn_log", "connection log"),
+            ("health_check_log", "health check log"),
+            ("AccessLogTestFile", "balancer's test file"),
+        ];
+        let list = if was_said { &mut self.reminders } else { &mut self.warnings };
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let Some(&(_, wanted)) = KINDS.iter().find(|(part, _)| name.contains(part)) else {
+            return list.push(Warning::NotALog { path: path.to_owned(), description });
+        };
+        let same = list.iter_mut().find_map(|warning| match warning {
+            Warning::OtherLogs { kind, more, .. } if *kind == wanted => Some(more),
+            _ => None,
+        });
+        match same {
+            Some(more) => *more += 1,
+            None => list.push(Warning::OtherLogs { kind: wanted, first: path.to_owned(), more: 0 }),
+        }
+    }
 }

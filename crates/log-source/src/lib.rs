@@ -11,9 +11,14 @@ mod options;
 mod fingerprint;
 mod live_pipe;
 mod pipe;
+mod scratch;
 mod source;
 mod spool;
 mod stream;
+
+// Sources that hold others.
+mod archive;
+mod bucket;
 
 // What is saved between reads.
 mod catalog;
@@ -27,16 +32,20 @@ mod identify;
 mod leftovers;
 mod probe;
 mod retry;
+mod rotation;
 
 // The ways to drive those steps.
+mod advance;
 mod attempt;
+mod files_met;
 mod outline;
 mod reader;
 mod watch;
 
-pub use catalog::{KnownSource, Positions, known_sources};
+pub use catalog::{Doubt, KnownSource, Positions, known_sources, next_source_id};
 pub use discover::{Sources, visit_first_lines};
 pub use error::{Error, ReadSummary, SourceError, Warning};
+pub use files_met::{FileMet, Standing, files_met};
 pub use lines::{LineConsumer, Lines, SourceLabel};
 pub use options::{Options, Progress, Spaces};
 pub use outline::{ChunkRange, Opener, Outline};

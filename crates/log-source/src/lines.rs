@@ -15,6 +15,10 @@ pub struct SourceLabel {
     pub id: u64,
     /// Unreadable lines before this offset are the title of a table.
     pub title_end: u64,
+    /// For a [`Doubt`](crate::Doubt): the lines that end before this offset are counted already.
+    pub counted_until: u64,
+    /// Whether its dates start with the day, if a line of it has settled that.
+    pub day_first: Option<bool>,
 }
 
 /// Consecutive lines of one source.
@@ -33,6 +37,17 @@ pub struct Lines<'a> {
 }
 
 impl<'a> Lines<'a> {
+    /// One line of a known source, for a caller that has kept it.
+    pub fn one(source_id: u64, offset: u64, bytes: &'a [u8]) -> Self {
+        let source = SourceLabel { id: source_id, ..SourceLabel::default() };
+        Self { bytes, source, offset, earlier_in_chunk: 0 }
+    }
+
+    /// Whether the line that ends at this place in the bytes [is counted](SourceLabel::counted_until).
+    pub fn is_counted(&self, end: usize) -> bool {
+        self.offset + (end as u64) < self.source.counted_until
+    }
+
     /// Each line without its line feed.
     pub fn iter(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
         self.bytes.strip_suffix(b"\n").unwrap_or(self.bytes).split(|byte| *byte == b'\n')
@@ -50,7 +65,7 @@ pub trait LineConsumer: Send {
     /// The consumer's parser. The reader sets its header before a chunk, and saves it afterwards.
     fn parser(&mut self) -> &mut Parser;
 
-    /// The span of the events since the last call, by which overlapping piped input is noticed.
+    /// The span of the events since the last call, which is saved with their source.
     fn take_span(&mut self) -> Option<Span> {
         None
     }
@@ -117,8 +132,8 @@ pub(crate) struct LineStats {
     pub lines: u64,
     /// Whether it passed over text as the rest of a line.
     pub ignored_text: bool,
-    /// Whether the source ended within a line.
-    pub ends_mid_line: bool,
+    /// Where the last line starts, if the source ended within it.
+    pub open_line_at: Option<u64>,
 }
 
 /// Passes one chunk's lines to a consumer.
@@ -168,7 +183,7 @@ impl<'c, C: LineConsumer> LineSplitter<'c, C> {
     /// If the source ends here, passes on a last line that has no line end.
     pub(crate) fn finish(mut self, is_end_of_source: bool) -> Result<LineStats, C::Error> {
         if is_end_of_source && (self.open.is_rest || !self.open.is_blank()) {
-            self.stats.ends_mid_line = true;
+            self.stats.open_line_at = Some(self.open.start);
             self.end_line(self.offset)?;
         }
         Ok(self.stats)

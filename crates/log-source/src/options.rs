@@ -51,6 +51,13 @@ pub struct Options {
     /// Stands for the formats that `config` reads. A file that was no access log is looked at
     /// again when the tag changes.
     pub formats_tag: u64,
+    /// How many changed files one read takes at most. Each takes about 3 KiB until its position is
+    /// saved. If there are more, the summary [says so](crate::ReadSummary::has_more).
+    pub most_files: usize,
+    /// The least id from which the caller can tell a known source's lines when they come again. A
+    /// file that may be an edited form or an old copy of such a source is then read, as a
+    /// [`Doubt`](crate::Doubt). By default it is refused, or taken for a copy.
+    pub comparable_from: Option<u64>,
     /// Tells the directories that are never searched, such as the program's own output. Naming
     /// one as a source is a [`SkippedDirectory`](crate::SourceError::SkippedDirectory).
     pub skip_dir: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
@@ -66,6 +73,8 @@ impl Options {
             thread_bytes: 2 << 20,
             config: Config::default(),
             formats_tag: 0,
+            most_files: usize::MAX,
+            comparable_from: None,
             skip_dir: Arc::new(|_| false),
         }
     }

@@ -80,7 +80,7 @@ impl Outline {
             let stored: Stream = Box::new(open(from)?.take(size - from));
             let text = if is_plain { stored } else { stream::unpack(stored)? };
             let tail = Tail::of(Content::Converted(text), size)?;
-            let (length, waits) = tail.end_of_lines(&KnownSource::default(), true, parser);
+            let (length, waits) = tail.end_of_lines(&KnownSource::default(), true, false, parser);
             // Otherwise the last line is too long, however it goes on.
             if from == 0 || length > 0 {
                 (end, is_pending) = (Some(from + length), waits);
@@ -140,7 +140,8 @@ impl Outline {
             Err(error) => return Ok(Err(error)),
         };
         let line = if start == 0 { OpenLine::at(0) } else { OpenLine::rest_at(start + 1) };
-        let label = SourceLabel { id: source_id, title_end: self.title_end };
+        let label =
+            SourceLabel { id: source_id, title_end: self.title_end, ..SourceLabel::default() };
         let mut splitter = LineSplitter::new(consumer, label, line, start);
         let mut left = end.map_or(u64::MAX, |end| end.saturating_sub(start));
         let mut buffer = vec![0; left.clamp(4 << 10, MOST_CELL_BYTES) as usize];

@@ -4,7 +4,7 @@
 //! end is counted now or later.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::ControlFlow;
 use std::os::unix::fs::FileExt;
 
@@ -14,12 +14,13 @@ use crate::catalog::KnownSource;
 use crate::fingerprint::{OPENING_BYTES, Opening};
 use crate::lines::{OpenLine, each_line};
 use crate::source::{Content, Source};
-use crate::stream;
+use crate::stream::{self, Archive};
 
-/// A file is no access log if none of this many lines is an access-log line.
+/// What is no text is no access log if none of this many lines is an access-log line.
 pub const LINES_TO_TRY: u64 = 1000;
 
 /// What the first lines of a source show.
+#[derive(Default)]
 pub(crate) struct Probe {
     pub opening: Opening,
     pub is_plain: bool,
@@ -33,13 +34,18 @@ pub(crate) struct Probe {
     pub is_log: bool,
     /// What the source looks like, if there are lines and none is an access-log line.
     pub not_a_log: Option<NotALog>,
+    pub archive: Option<Archive>,
+    /// The format of the first access-log line, in words.
+    pub format: String,
+    /// Whether that line has a date like 01/02/2026, which the configuration leaves open.
+    pub has_open_date: bool,
 }
 
 /// Why a source is no access log.
 pub(crate) struct NotALog {
     /// This has none of the source's text, so it may be saved.
     pub reason: String,
-    first_line: Option<String>,
+    pub first_line: Option<String>,
 }
 
 impl NotALog {
@@ -59,23 +65,41 @@ struct LineTrial {
     first_unreadable: Option<NotALog>,
     title_end: Option<u64>,
     is_log: bool,
+    format: String,
+    has_open_date: bool,
+    /// Whether to go on to the end, as a server may write any amount of noise before its first hit.
+    is_patient: bool,
 }
 
 impl LineTrial {
     fn try_line(&mut self, parser: &mut Parser, line: &OpenLine) -> ControlFlow<()> {
-        match parser.parse(line.text()) {
-            Line::Skipped => {
+        let verdict = match parser.parse(line.text()) {
+            Line::Event(_) => None,
+            Line::Rejected(reason) => Some(Line::Rejected(reason)),
+            _ => Some(Line::Skipped),
+        };
+        match verdict {
+            Some(Line::Skipped) => {
                 if self.title_end.is_none() && parser.header().is_table() {
-                    *self = Self { title_end: Some(line.start), ..Self::default() };
+                    *self = Self {
+                        title_end: Some(line.start),
+                        is_patient: self.is_patient,
+                        ..Self::default()
+                    };
                 }
             }
-            Line::Rejected(Reason::Malformed | Reason::LineTooLong) => {
+            Some(Line::Rejected(Reason::Malformed | Reason::LineTooLong))
+                if parser.day_first_in(line.text()).is_none() =>
+            {
                 self.unreadable_lines += 1;
                 self.first_unreadable.get_or_insert_with(|| describe(parser, line.text()));
             }
-            _ => self.is_log = true,
+            _ => {
+                self.has_open_date = parser.day_first_in(line.text()).is_some();
+                (self.is_log, self.format) = (true, parser.explain(line.text()).format);
+            }
         }
-        if self.is_log || self.unreadable_lines == LINES_TO_TRY {
+        if self.is_log || self.unreadable_lines == LINES_TO_TRY && !self.is_patient {
             ControlFlow::Break(())
         } else {
             ControlFlow::Continue(())
@@ -114,9 +138,12 @@ pub(crate) fn of_text(
     let filled = stream::fill(&mut stream, &mut start)?;
     let (start, mut trial) = (&start[..filled], LineTrial::default());
     parser.set_header(Header::default());
-    if let Some((kind, program)) = stream::other_archive(start) {
-        let reason = format!("it is {kind} archive, so unpack it or pipe it through {program}");
-        trial.first_unreadable = Some(NotALog { reason, first_line: None });
+    parser.set_source_day_first(None);
+    let archive = Archive::starting_with(start);
+    trial.is_patient = !is_live && !access_log::trim(start).contains(&0);
+    if let Some(archive) = archive {
+        trial.first_unreadable =
+            Some(NotALog { reason: archive.advice().into(), first_line: None });
     } else if let Some((last, _)) =
         each_line(start.chain(stream), |line| trial.try_line(parser, &line))?
     {
@@ -135,7 +162,44 @@ pub(crate) fn of_text(
         title_end: trial.title_end.unwrap_or(0),
         is_log: trial.is_log,
         not_a_log: trial.first_unreadable.filter(|_| !trial.is_log),
+        archive,
+        format: trial.format,
+        has_open_date: trial.has_open_date,
     })
+}
+
+/// Whether the first date that can be read in only one way starts with its day. If there is none, it
+/// also returns whether some line cannot be read for that reason.
+pub(crate) fn find_day_first(
+    text: impl Read,
+    parser: &mut Parser,
+) -> io::Result<(Option<bool>, bool)> {
+    parser.set_header(Header::default());
+    let (mut found, mut is_open) = (None, false);
+    let mut look = |line: OpenLine| {
+        let order = parser.day_first_in(line.text());
+        found = order.flatten();
+        is_open |= order.is_some() && matches!(parser.parse(line.text()), Line::Rejected(_));
+        if found.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    };
+    if let Some((last, _)) = each_line(text, &mut look)? {
+        let _ = look(last);
+    }
+    Ok((found, is_open && found.is_none()))
+}
+
+/// Whether a text file that was no log up to `checked` has gained no access-log line or header.
+/// This spares reading a growing error log from its start each time.
+pub(crate) fn is_still_no_log(
+    mut file: File,
+    checked: u64,
+    size: u64,
+    parser: &mut Parser,
+) -> io::Result<bool> {
+    let start = line_start(&file, checked)?;
+    file.seek(SeekFrom::Start(start))?;
+    let rest = of_text(file.take(size - start), true, false, parser)?;
+    Ok(!rest.is_log && rest.header == Header::default())
 }
 
 const STEP_BYTES: u64 = 64 << 10;
@@ -166,19 +230,22 @@ impl Tail {
         Ok(Self { before, last, length: size })
     }
 
-    /// How far to read, and whether a line is left pending beyond that.
+    /// How far to read, and whether a line is left pending beyond that. A line that lacks fields
+    /// waits as long as the file `may_go_on`, since a server may hold the rest in its buffer for hours.
     pub(crate) fn end_of_lines(
         &self,
         known: &KnownSource,
         is_recent: bool,
+        may_go_on: bool,
         parser: &mut Parser,
     ) -> (u64, bool) {
         let without_last = self.last.start.max(known.position);
         if known.ends_mid_line && self.last.start < known.position || self.last.is_blank() {
             return (without_last, false);
         }
-        let is_pending = is_recent
-            && !parser.is_whole(self.last.text(), self.before.as_ref().map(OpenLine::text));
+        let (last, before) = (self.last.text(), self.before.as_ref().map(OpenLine::text));
+        let is_pending = is_recent && !parser.is_whole(last, before)
+            || may_go_on && before.is_some_and(|before| parser.has_fewer_fields(last, before));
         (if is_pending { without_last } else { self.length }, is_pending)
     }
 }

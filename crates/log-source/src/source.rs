@@ -2,13 +2,15 @@
 
 use std::fs::{File, Metadata};
 use std::io::{self, Read, Seek};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
+use crate::fingerprint::hash;
 use crate::live_pipe::Batch;
 use crate::options::Progress;
 use crate::pipe::Pipe;
@@ -19,34 +21,73 @@ use crate::stream::{self, Packing, Stream, moved};
 pub(crate) struct Source {
     pub path: PathBuf,
     pub kind: Kind,
-    /// For a file that was not given, but has a name like a rotated copy: the file that was.
-    pub sibling_of: Option<PathBuf>,
-    /// Whether the user gave this very path. Only then may text be shown of what is no log.
-    pub is_named: bool,
+    pub origin: Origin,
 }
 
 #[derive(Clone)]
 pub(crate) enum Kind {
     File(FileStat),
+    /// Its stat stands for its version; see [`FileStat::of_blob`].
+    Blob(FileStat, Arc<dyn Blob>),
     Pipe(Pipe),
     LivePipe(Batch),
 }
 
+/// Bytes that never change and can be read from their start again: an archive's member, or an object.
+pub(crate) trait Blob: Send + Sync {
+    fn open(&self) -> io::Result<Stream>;
+
+    /// Whether opening it mostly waits, so that many should be opened at once.
+    fn is_remote(&self) -> bool {
+        false
+    }
+}
+
+/// How a source came to be looked at.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Origin {
+    /// The user gave this very path. Only then may text be shown of what is no log.
+    Named,
+    /// It is a link in a directory that was named.
+    Link,
+    /// It is anything else in a directory or a bucket.
+    Found,
+    /// It is in an archive.
+    Member,
+    /// It has a name like a rotated copy of this named file or link.
+    Sibling(PathBuf),
+    /// It only lies near this named file or link, which was replaced.
+    Near(PathBuf),
+}
+
 impl Source {
     pub(crate) fn named(path: &Path, kind: Kind) -> Self {
-        Self { path: path.to_owned(), kind, sibling_of: None, is_named: true }
+        Self { path: path.to_owned(), kind, origin: Origin::Named }
     }
 
     pub(crate) fn stat(&self) -> Option<&FileStat> {
         match &self.kind {
-            Kind::File(stat) => Some(stat),
+            Kind::File(stat) | Kind::Blob(stat, _) => Some(stat),
             Kind::Pipe(_) | Kind::LivePipe(_) => None,
         }
     }
 
+    /// For a file that was not given: the one whose rotation it may be.
+    pub(crate) fn sibling_of(&self) -> Option<&Path> {
+        match &self.origin {
+            Origin::Sibling(path) | Origin::Near(path) => Some(path),
+            _ => None,
+        }
+    }
+
+    /// Whether it is a file whose rotation is followed.
+    pub(crate) fn is_anchor(&self) -> bool {
+        matches!((&self.kind, &self.origin), (Kind::File(_), Origin::Named | Origin::Link))
+    }
+
     /// Whether it is a file that something may still be writing to.
     pub(crate) fn is_recent(&self) -> bool {
-        self.stat().is_some_and(FileStat::is_recent)
+        matches!(&self.kind, Kind::File(stat) if stat.age() < QUIET_TIME)
     }
 
     pub(crate) fn size(&self) -> u64 {
@@ -54,8 +95,16 @@ impl Source {
     }
 }
 
+/// Whether a source's name is that of a bucket or an object.
+pub(crate) fn is_url(path: &Path) -> bool {
+    ["s3://", "gs://", "az://"]
+        .iter()
+        .any(|scheme| path.as_os_str().as_bytes().starts_with(scheme.as_bytes()))
+}
+
 /// A file that has not changed for this long is taken to be finished.
-const QUIET_NANOS: u64 = 60_000_000_000;
+const QUIET_TIME: Duration = Duration::from_secs(60);
+pub(crate) const DAY: Duration = Duration::from_hours(24);
 
 /// What the file system says of a file. Times are nanoseconds since the epoch.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -83,6 +132,12 @@ impl FileStat {
         }
     }
 
+    /// The stat of a [`Blob`] of `size` bytes at `path`. `version` changes whenever its bytes do.
+    pub(crate) fn of_blob(path: &Path, version: &[u8], size: u64) -> Self {
+        let (inode, born) = (hash(path.as_os_str().as_bytes()), hash(version).cast_signed());
+        Self { device: u64::MAX, inode, born, size, modified: 0 }
+    }
+
     /// Devices are not compared, as their numbers may change when the machine restarts.
     pub(crate) fn is_same_file(&self, other: &Self) -> bool {
         (self.inode, self.born) == (other.inode, other.born)
@@ -92,9 +147,8 @@ impl FileStat {
         self.is_same_file(other) && (self.size, self.modified) == (other.size, other.modified)
     }
 
-    /// Whether something may still be writing to the file.
-    pub(crate) fn is_recent(&self) -> bool {
-        nanos(SystemTime::now()).abs_diff(self.modified) < QUIET_NANOS
+    pub(crate) fn age(&self) -> Duration {
+        Duration::from_nanos(nanos(SystemTime::now()).abs_diff(self.modified))
     }
 }
 
@@ -139,6 +193,7 @@ impl Content {
                     Some(_) => stream::unpack(counted(Box::new(file))).map(Self::Stream),
                 }
             }
+            Kind::Blob(_, blob) => stream::unpack(counted(blob.open()?)).map(Self::Stream),
             Kind::LivePipe(batch) => Ok(Self::LivePipe(batch.clone())),
             Kind::Pipe(pipe) => {
                 stream::unpack(counted(Box::new(pipe.replay(temp_dir)?))).map(Self::Stream)

@@ -3,17 +3,19 @@
 //! The same space records how far each spool is committed, under its id, which is no absolute path.
 
 use std::collections::{BTreeMap, HashMap};
-use std::os::unix::ffi::OsStringExt;
+use std::ffi::OsStr;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use sessionize_core::state::{self, StateError, StateStore};
 
 use crate::error::Error;
+use crate::fingerprint::hash;
 use crate::live_pipe::Committed;
 use crate::options::{Options, Spaces};
 use crate::record;
-use crate::source::{FileStat, Source};
+use crate::source::{DAY, FileStat, Origin, Source, is_url};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct CachedStat {
@@ -21,6 +23,40 @@ pub(crate) struct CachedStat {
     pub role: Role,
     /// Whether a last line was left for later.
     pub is_pending: bool,
+    /// Whether only the two ends of what was counted have been compared, since the file last grew.
+    #[serde(default)]
+    pub is_unchecked: bool,
+    /// For a file that was found to continue a replaced one: the absolute path of that.
+    #[serde(default)]
+    pub rotated_from: Option<Box<[u8]>>,
+    /// Why the last look at the path came to nothing. The rest is then of an earlier look.
+    #[serde(default)]
+    pub problem: Option<Box<Problem>>,
+}
+
+impl CachedStat {
+    pub(crate) fn new(stat: FileStat, role: Role) -> Self {
+        Self {
+            stat,
+            role,
+            is_pending: false,
+            is_unchecked: false,
+            rotated_from: None,
+            problem: None,
+        }
+    }
+
+    /// Whether all its lines are counted, and there is nothing to say of it.
+    pub(crate) fn is_counted(&self) -> bool {
+        matches!(self.role, Role::Known { .. } | Role::Archive { .. }) && self.problem.is_none()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Problem {
+    /// Whether it is likely to pass by itself.
+    pub is_waiting: bool,
+    pub reason: String,
 }
 
 /// What a file was found to be. Variants are stored by position, so a new one goes last.
@@ -38,6 +74,8 @@ pub(crate) enum Role {
     Other { formats_tag: u64, reason: String },
     /// It is the spool of a pipe.
     Spool(Committed),
+    /// It was an archive, and all its members were dealt with under the formats with this tag.
+    Archive { formats_tag: u64 },
 }
 
 impl Role {
@@ -49,11 +87,16 @@ impl Role {
     }
 }
 
+#[derive(Default)]
 pub(crate) struct StatCache {
     working_dir: PathBuf,
     formats_tag: u64,
-    by_path: HashMap<Vec<u8>, CachedStat>,
-    by_inode: HashMap<(u64, u64), CachedStat>,
+    entries: Vec<CachedStat>,
+    /// Places among the entries. A path stands here by its hash, as there may be millions.
+    by_path: HashMap<u64, u32>,
+    by_inode: HashMap<(u64, u64), u32>,
+    /// The paths of the files that continue a replaced one, and that may still be written to.
+    rotated: Vec<PathBuf>,
 }
 
 /// Entries to save, by absolute path.
@@ -75,47 +118,106 @@ pub fn remove_saved_text(store: &impl StateStore, spaces: Spaces) -> Result<(), 
 
 impl StatCache {
     pub(crate) fn load(store: &impl StateStore, options: &Options) -> Result<Self, Error> {
-        let (mut by_path, mut by_inode) = (HashMap::new(), HashMap::<_, CachedStat>::new());
-        record::scan(store, options.spaces.stat_cache, |path, cached: CachedStat| {
-            let stat = cached.stat;
-            let latest =
-                by_inode.entry((stat.device, stat.inode)).or_insert_with(|| cached.clone());
-            if (latest.stat.born, latest.stat.modified) < (stat.born, stat.modified) {
-                *latest = cached.clone();
-            }
-            by_path.insert(path.to_vec(), cached);
-            Ok(())
-        })?;
-        Ok(Self {
+        let mut cache = Self {
             working_dir: std::env::current_dir().unwrap_or_default(),
             formats_tag: options.formats_tag,
-            by_path,
-            by_inode,
-        })
+            ..Self::default()
+        };
+        record::scan(store, options.spaces.stat_cache, |path, cached: CachedStat| {
+            let (stat, place) = (cached.stat, cache.entries.len() as u32);
+            if cached.rotated_from.is_some() && stat.age() < 2 * DAY {
+                cache.rotated.push(OsStr::from_bytes(path).into());
+            }
+            cache.entries.push(cached);
+            cache.by_path.insert(hash(path), place);
+            let latest = cache.by_inode.entry((stat.device, stat.inode)).or_insert(place);
+            let rank = |at: u32| {
+                let CachedStat { stat, is_unchecked, .. } = &cache.entries[at as usize];
+                (stat.born, stat.modified, !is_unchecked)
+            };
+            if rank(*latest) < rank(place) {
+                *latest = place;
+            }
+            Ok(())
+        })?;
+        Ok(cache)
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        self.by_path.is_empty()
+        self.entries.is_empty()
     }
 
-    /// The absolute path, without `.` parts.
+    /// The absolute path, without `.` parts. A URL, and a member of what was piped, stay as they are.
     pub(crate) fn absolute(&self, path: &Path) -> PathBuf {
+        if is_url(path) || path.starts_with("-") {
+            return path.to_owned();
+        }
         self.working_dir
             .components()
             .chain(path.components().filter(|part| *part != Component::CurDir))
             .collect()
     }
 
+    fn key(&self, path: &Path) -> Vec<u8> {
+        self.absolute(path).into_os_string().into_vec()
+    }
+
+    fn by_key(&self, key: &[u8]) -> Option<&CachedStat> {
+        self.by_path.get(&hash(key)).map(|place| &self.entries[*place as usize])
+    }
+
     pub(crate) fn at(&self, path: &Path) -> Option<&CachedStat> {
-        self.by_path.get(&self.absolute(path).into_os_string().into_vec())
+        self.by_key(&self.key(path)).filter(|cached| cached.stat != FileStat::default())
+    }
+
+    /// The entry of this very file at this very path.
+    pub(crate) fn in_place(&self, source: &Source) -> Option<&CachedStat> {
+        let stat = source.stat()?;
+        self.at(&source.path).filter(|cached| cached.stat.is_same_file(stat))
     }
 
     /// The last entry of this very file, under any name.
     pub(crate) fn of_file(&self, source: &Source) -> Option<&CachedStat> {
         let stat = source.stat()?;
-        let mut entries =
-            self.at(&source.path).into_iter().chain(self.by_inode.get(&(stat.device, stat.inode)));
-        entries.find(|cached| cached.stat.is_same_file(stat))
+        let elsewhere =
+            || Some(&self.entries[*self.by_inode.get(&(stat.device, stat.inode))? as usize]);
+        self.in_place(source)
+            .or_else(|| elsewhere().filter(|cached| cached.stat.is_same_file(stat)))
+    }
+
+    /// Whether this file was last seen under another name.
+    pub(crate) fn is_renamed(&self, source: &Source) -> bool {
+        self.in_place(source).is_none() && self.of_file(source).is_some()
+    }
+
+    /// Whether the file that was seen at `path` is no longer there, or has been cut back.
+    pub(crate) fn has_left(&self, path: &Path) -> bool {
+        let Some(CachedStat { stat: then, .. }) = self.at(path).filter(|_| !is_url(path)) else {
+            return false;
+        };
+        let now = path.metadata().map(|found| FileStat::of(&found));
+        !now.is_ok_and(|now| now.is_same_file(then) && now.size >= then.size)
+    }
+
+    /// The files that were lately found to continue a replaced one, each with the path of that.
+    pub(crate) fn rotated(&self) -> impl Iterator<Item = (&Path, &Path)> {
+        self.rotated.iter().filter_map(|path| {
+            let anchor = self.at(path)?.rotated_from.as_deref()?;
+            Some((path.as_path(), Path::new(OsStr::from_bytes(anchor))))
+        })
+    }
+
+    /// For a file that was no log and has only grown since: its size then, and the reason.
+    pub(crate) fn grown_other(&self, source: &Source) -> Option<(u64, &str)> {
+        /// A smaller file is cheap to read again, and may as well have been written anew.
+        const LEAST_BYTES: u64 = 1 << 20;
+        let CachedStat { stat, role: Role::Other { formats_tag, reason }, .. } =
+            self.in_place(source)?
+        else {
+            return None;
+        };
+        let has_grown = (LEAST_BYTES..source.size()).contains(&stat.size);
+        (has_grown && *formats_tag == self.formats_tag).then_some((stat.size, reason))
     }
 
     /// What was last seen at this file's path, and in this very file.
@@ -149,29 +251,29 @@ impl StatCache {
         })
     }
 
-    /// Drops a new entry at `path` if the old one is of an empty file.
-    pub(crate) fn keep_if_empty(&self, new: &mut StatUpdates, path: &Path) {
-        if self.at(path).is_some_and(|cached| cached.role == Role::Empty) {
-            new.remove(&self.absolute(path).into_os_string().into_vec());
-        }
+    /// Drops a new entry at `path`, so that the next read sees the same change again.
+    pub(crate) fn keep_old(&self, new: &mut StatUpdates, path: &Path) {
+        new.remove(&self.key(path));
     }
 
     /// What the file was found to be, if nothing can have changed that.
-    pub(crate) fn unchanged_role(&self, source: &Source) -> Option<&Role> {
+    pub(crate) fn unchanged(&self, source: &Source) -> Option<&CachedStat> {
         let (stat, cached) = (source.stat()?, self.of_file(source)?);
         let is_outdated = match cached.role {
-            Role::Unrelated => source.sibling_of.is_none(),
-            Role::Other { formats_tag, .. } => formats_tag != self.formats_tag,
+            _ if source.origin == Origin::Member => true,
+            Role::Unrelated => source.sibling_of().is_none(),
+            Role::Other { formats_tag, .. } | Role::Archive { formats_tag } => {
+                formats_tag != self.formats_tag
+            }
             Role::Quoted { .. } | Role::Spool(_) => true,
-            _ => false,
+            _ => cached.is_unchecked && self.in_place(source).is_none(),
         };
-        (cached.stat.is_unchanged(stat) && !cached.is_pending && !is_outdated)
-            .then_some(&cached.role)
+        (cached.stat.is_unchanged(stat) && !cached.is_pending && !is_outdated).then_some(cached)
     }
 
     /// How much of the spool with this id is counted.
     pub(crate) fn committed_of(&self, spool: &str) -> Option<Committed> {
-        match self.by_path.get(spool.as_bytes())?.role {
+        match self.by_key(spool.as_bytes())?.role {
             Role::Spool(committed) => Some(committed),
             _ => None,
         }
@@ -179,27 +281,30 @@ impl StatCache {
 
     /// Adds an entry for a spool to `new`, unless the saved one is the same.
     pub(crate) fn note_spool(&self, new: &mut StatUpdates, spool: String, committed: Committed) {
-        if self.committed_of(&spool) != Some(committed) {
-            let (stat, role) = (FileStat::default(), Role::Spool(committed));
-            new.insert(spool.into_bytes(), CachedStat { stat, role, is_pending: false });
-        }
+        self.put(
+            new,
+            spool.into_bytes(),
+            CachedStat::new(FileStat::default(), Role::Spool(committed)),
+        );
     }
 
-    /// Adds an entry for `source` to `new`, unless the saved one is the same.
-    pub(crate) fn note(
-        &self,
-        new: &mut StatUpdates,
-        source: &Source,
-        role: Role,
-        is_pending: bool,
-    ) {
-        let Some(&stat) = source.stat() else { return };
-        let (path, cached) = (
-            self.absolute(&source.path).into_os_string().into_vec(),
-            CachedStat { stat, role, is_pending },
-        );
-        if self.by_path.get(&path) != Some(&cached) {
-            new.insert(path, cached);
+    /// Adds an entry for `path` to `new`, unless the saved one is the same.
+    pub(crate) fn note(&self, new: &mut StatUpdates, path: &Path, cached: CachedStat) {
+        self.put(new, self.key(path), cached);
+    }
+
+    /// Notes why `path` came to nothing, and keeps what was known of it.
+    pub(crate) fn note_problem(&self, new: &mut StatUpdates, path: &Path, problem: Problem) {
+        let known = self.at(path).cloned();
+        let known = known.unwrap_or_else(|| CachedStat::new(FileStat::default(), Role::Unrelated));
+        self.note(new, path, CachedStat { problem: Some(Box::new(problem)), ..known });
+    }
+
+    fn put(&self, new: &mut StatUpdates, key: Vec<u8>, cached: CachedStat) {
+        if self.by_key(&key) == Some(&cached) {
+            new.remove(&key);
+        } else {
+            new.insert(key, cached);
         }
     }
 }

@@ -17,6 +17,7 @@ pub(crate) enum Packing {
     Gzip,
     Zstd,
     Bzip2,
+    Xz,
     /// UTF-16 with a byte order mark.
     Utf16,
     /// Lines end in CR alone, as Excel for Mac saves them.
@@ -32,6 +33,7 @@ pub(crate) fn sniff(mut input: impl Read) -> io::Result<(Option<Packing>, Vec<u8
         // The second is a skippable frame, with which pzstd begins.
         [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Some(Packing::Zstd),
         [b'B', b'Z', b'h', b'1'..=b'9', 0x31 | 0x17, ..] => Some(Packing::Bzip2),
+        [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Some(Packing::Xz),
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => Some(Packing::Utf16),
         _ => {
             if !start.contains(&b'\n') {
@@ -39,20 +41,37 @@ pub(crate) fn sniff(mut input: impl Read) -> io::Result<(Option<Packing>, Vec<u8
             }
             // A CR at the very end may be half of a CRLF.
             let has_lone_cr = start.trim_ascii_end().contains(&b'\r') && !start.contains(&b'\n');
-            (has_lone_cr && other_archive(&start).is_none()).then_some(Packing::CarriageReturns)
+            (has_lone_cr && Archive::starting_with(&start).is_none())
+                .then_some(Packing::CarriageReturns)
         }
     };
     Ok((packing, start))
 }
 
-/// What an archive that cannot be read is, and the program that unpacks it.
-pub(crate) fn other_archive(start: &[u8]) -> Option<(&'static str, &'static str)> {
-    match start {
-        [0xfd, b'7', b'z', b'X', b'Z', ..] => Some(("an xz", "xzcat")),
-        [b'P', b'K', 3, 4, ..] => Some(("a zip", "unzip -p")),
-        [0x04, 0x22, 0x4d, 0x18, ..] => Some(("an lz4", "lz4cat")),
-        _ if start.get(257..262) == Some(b"ustar") => Some(("a tar", "tar -xOf")),
-        _ => None,
+/// A file that holds other files, or that is packed in a way that cannot be read here.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Archive {
+    Tar,
+    Zip,
+    Lz4,
+}
+
+impl Archive {
+    pub(crate) fn starting_with(start: &[u8]) -> Option<Self> {
+        match start {
+            [b'P', b'K', 3, 4, ..] => Some(Self::Zip),
+            [0x04, 0x22, 0x4d, 0x18, ..] => Some(Self::Lz4),
+            _ => (start.get(257..262) == Some(b"ustar")).then_some(Self::Tar),
+        }
+    }
+
+    /// Why it is no log, wherever it is not opened.
+    pub(crate) fn advice(self) -> &'static str {
+        match self {
+            Self::Tar => "it is a tar archive, which is not opened here, so unpack it",
+            Self::Zip => "it is a zip archive, which is not opened here, so unpack it",
+            Self::Lz4 => "it is an lz4 archive, so unpack it or pipe it through lz4cat",
+        }
     }
 }
 
@@ -67,6 +86,7 @@ pub(crate) fn unpack(mut stream: Stream) -> io::Result<Stream> {
             Packing::Gzip => Box::new(GzipMembers(Some(GzDecoder::new(packed)))),
             Packing::Zstd => Box::new(zstd::Decoder::with_buffer(packed)?),
             Packing::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(packed)),
+            Packing::Xz => Box::new(lzma_rust2::XzReader::new(packed, true)),
             Packing::Utf16 => Box::new(BufReader::with_capacity(
                 BUFFER_BYTES,
                 Utf16(DecodeReaderBytes::new(Unfinished(packed))),

@@ -6,11 +6,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use sessionize_core::parallel::lock;
+
 use crate::discover::Sources;
 use crate::error::SourceError;
 use crate::live_pipe::LivePipe;
 use crate::options::Options;
-use crate::source::Kind;
+use crate::scratch::Scratch;
+use crate::source::{FileStat, Kind};
 
 /// The [`Sources`] of a program that reads them again and again.
 ///
@@ -69,13 +72,15 @@ impl Watch {
 
     /// A hash that changes whenever any source does. It opens no file.
     pub fn change_hash(&self) -> u64 {
-        let (sources, failures) = self.sources.discover(&*self.options.skip_dir);
-        let mut hasher = DefaultHasher::new();
-        for source in &sources {
+        let (mut hasher, scratch) = (DefaultHasher::new(), Scratch::new(&self.options.temp_dir));
+        let failures = self.sources.discover(&*self.options.skip_dir, &scratch, &mut |source| {
             (source.path.as_os_str(), source.stat()).hash(&mut hasher);
             if let Kind::LivePipe(batch) = &source.kind {
                 (batch.end, batch.is_last).hash(&mut hasher);
             }
+        });
+        for path in lock(&self.sources.rotated).iter() {
+            fs::metadata(path).ok().map(|found| FileStat::of(&found)).hash(&mut hasher);
         }
         failures.iter().for_each(|failure| failure.to_string().hash(&mut hasher));
         hasher.finish()

@@ -136,6 +136,9 @@ pub enum Error {
     /// A rebuild that is not forced cannot read the old state.
     #[error("cannot tell which sources a rebuild would lose ({0})")]
     UnknownLoss(Box<Error>),
+    /// Files moved during each of many reads, so which hits are repeated never settled.
+    #[error("the sources kept changing while they were read; run again")]
+    SourcesKeepChanging,
     /// A URL names no kind of database that this build can reach.
     #[error("give a URL that starts with postgres:// or doris://")]
     UnknownMirror,

@@ -11,6 +11,8 @@ mod prefetch;
 mod shuffle;
 mod state;
 
+mod repeats;
+
 mod fold;
 
 mod tables;
@@ -26,7 +28,7 @@ pub use error::Error;
 pub use fold::{Hint, LineCounts};
 pub use job::{
     Commit, Damaged, Job, MirrorLag, Notice, Pace, Pass, Progress, Reaper, SourceStatus, Status,
-    Suspended, TableStatus, Totals, stages, verify,
+    Suspended, TableStatus, Totals, files_met, stages, verify,
 };
 pub use log_source::Sources;
 pub use output::Output;

@@ -65,7 +65,12 @@ fn engine_error(error: &Error) -> String {
 
 fn source_error(error: &SourceError) -> String {
     match error {
-        SourceError::Edited { .. } => format!("{error}, or count everything afresh with --rebuild"),
+        SourceError::Edited { .. } => format!(
+            "{error}, count its changed lines as new with --force, or count everything afresh with --rebuild"
+        ),
+        SourceError::DateOrder { .. } => {
+            format!("{error}; add --date-order dmy or --date-order mdy")
+        }
         SourceError::NoAccessLog => format!(
             "{error}, or see why with sessionize inspect and describe the format with --log-format"
         ),
@@ -117,6 +122,12 @@ pub(crate) fn sort_out(notices: Vec<Notice>) -> Vec<String> {
             "{} from before the watermark, {watermark}, went to rejects as too late; only \
              --rebuild counts them, as no --lateness moves the watermark back",
             counted(lines, "line")
+        )),
+        Notice::MostlyRejected { path, lines, rejected } => Some(format!(
+            "{} of {} were rejected, of {lines} that are new; see why with sessionize inspect. A \
+             --log-format that is added takes up those that it can read",
+            counted(rejected, "line"),
+            path.display()
         )),
         Notice::RowsLost { table, rows } => Some(format!(
             "{table} has lost {}; a mirror still has them",

@@ -88,6 +88,24 @@ pub(crate) fn error(text: impl Display) {
     let _ = writeln!(io::stderr(), "error: {}", printable(text));
 }
 
+/// Prints the libraries' events: their decisions from one `-v` on, and all from two.
+pub(crate) fn log_events(verbosity: u8) {
+    use tracing_subscriber::prelude::*;
+    let level = match verbosity {
+        0 => return,
+        1 => tracing::Level::DEBUG,
+        _ => tracing::Level::TRACE,
+    };
+    // Other crates' events may hold a request's headers.
+    let ours = tracing_subscriber::filter::Targets::new()
+        .with_targets([("log_source", level), ("sessionize", level)]);
+    let lines = tracing_subscriber::fmt::layer()
+        .with_writer(io::stderr)
+        .with_target(false)
+        .with_level(false);
+    tracing_subscriber::registry().with(lines.log_internal_errors(false)).with(ours).init();
+}
+
 /// A bar of bytes read, drawn only if standard error is a terminal.
 pub(crate) struct Bar(ProgressBar);
 

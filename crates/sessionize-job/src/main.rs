@@ -22,11 +22,14 @@ use crate::cli::Command;
 
 fn main() -> ExitCode {
     quiet_storage_panics();
-    let problems = match cli::parse().command {
+    let cli = cli::parse();
+    console::log_events(cli.verbose);
+    let problems = match cli.command {
         Command::Run(args) => commands::run(&args),
         Command::Follow(args) => commands::follow(&args),
         Command::Report(args) => commands::report(&args),
         Command::Status(args) => commands::status(&args),
+        Command::Sources(args) => commands::sources(&args),
         Command::Reap(args) => commands::reap(&args),
         Command::Verify(args) => commands::verify(&args),
         Command::Reload(args) => commands::reload(&args),

@@ -30,6 +30,8 @@ use crate::{Config, Header, Line, MAX_LINE_BYTES, Reason, trim};
 #[derive(Debug, Default)]
 pub struct Parser {
     settings: Arc<Settings>,
+    /// Whether the configuration has an order of day and month, which no source overrules.
+    has_date_order: bool,
     buffer: Vec<u8>,
     reader: Reader,
     day: ncsa::fast::Day,
@@ -44,7 +46,8 @@ impl Parser {
     /// A parser that reads lines as `config` says.
     pub fn with_config(config: &Config) -> Self {
         let reader = Reader { templates: config.templates.clone(), ..Reader::default() };
-        Self { settings: config.settings.clone(), reader, ..Self::default() }
+        let has_date_order = config.settings.locale.day_first.is_some();
+        Self { settings: config.settings.clone(), has_date_order, reader, ..Self::default() }
     }
 
     /// Parses one line, which need not be trimmed.
@@ -87,6 +90,38 @@ impl Parser {
         self.reader.header = header;
     }
 
+    /// Says whether the dates of the source in hand start with the day, unless the configuration does.
+    pub fn set_source_day_first(&mut self, day_first: Option<bool>) {
+        if !self.has_date_order && self.settings.locale.day_first != day_first {
+            Arc::make_mut(&mut self.settings).locale.day_first = day_first;
+        }
+    }
+
+    /// Returns nothing unless `line` has a date like 01/02/2026 whose order the configuration leaves
+    /// open. Then it returns whether the day comes first, if the date can be read in only one way.
+    pub fn day_first_in(&mut self, line: &[u8]) -> Option<Option<bool>> {
+        let is_dated =
+            |part: &[u8]| matches!(part, [b'/' | b'-', b'0'..=b'9', b'0'..=b'9' | b'/' | b'-']);
+        if self.has_date_order || !line.windows(3).any(is_dated) {
+            self.scan_headers(line);
+            return None;
+        }
+        let before = self.settings.locale.day_first;
+        let times = [true, false].map(|day_first| {
+            self.set_source_day_first(Some(day_first));
+            if let Line::Event(event) = self.parse(line) { Some(event.timestamp) } else { None }
+        });
+        self.set_source_day_first(None);
+        let is_clear = matches!(self.parse(line), Line::Event(_));
+        self.set_source_day_first(before);
+        match times {
+            [None, None] => None,
+            [Some(one), Some(other)] if one == other => has_twin_date(line).then_some(None),
+            [Some(_), Some(_)] => Some(is_clear.then_some(true)),
+            [by_day, _] => Some(Some(by_day.is_some())),
+        }
+    }
+
     /// Changes the header as parsing the lines of `block` would, but far faster.
     pub fn scan_headers(&mut self, block: &[u8]) {
         let settings = &*self.settings;
@@ -99,6 +134,15 @@ impl Parser {
             start = end + 1;
         }
     }
+}
+
+/// Whether `line` has a date like 03/03/2026, which reads the same in both orders.
+fn has_twin_date(line: &[u8]) -> bool {
+    let words = line.split(|byte| !byte.is_ascii_digit() && !b"/-".contains(byte));
+    words.into_iter().any(|word| {
+        let numbers = Vec::from_iter(word.split(|byte| !byte.is_ascii_digit()));
+        matches!(numbers[..], [day, month, [_, _] | [_, _, _, _]] if day == month && (1..=2).contains(&day.len()))
+    })
 }
 
 /// Room to read `text_len` bytes of lines in every way that may be tried.
@@ -153,7 +197,7 @@ struct BlockJob<'a> {
 impl Job for BlockJob<'_> {
     #[inline(always)]
     fn run(self, lanes: impl Lanes) {
-        let Self { parser: Parser { settings, buffer, reader, day }, block, each } = self;
+        let Self { parser: Parser { settings, buffer, reader, day, .. }, block, each } = self;
         let settings = &**settings;
         let is_plain = settings.is_plain() && reader.templates.is_empty();
         let mut start = 0;

@@ -14,6 +14,23 @@ impl Parser {
         is_whole
     }
 
+    /// Whether `line` has fewer fields than the access-log line `before` it, as a fragment would.
+    pub fn has_fewer_fields(&mut self, line: &[u8], before: &[u8]) -> bool {
+        let header = self.header().clone();
+        let has_fewer = self.is_access_line(before) && {
+            let is_spaced = !self.reader.found.is_json() && !header.is_table();
+            let fields = |line| count_fields(unwrapped(line)).0;
+            let is_cut = matches!(self.parse(line), Line::Rejected(Reason::Malformed));
+            if is_spaced {
+                fields(line) < fields(before) + usize::from(is_cut && is_in_quotes(line))
+            } else {
+                is_cut
+            }
+        };
+        self.set_header(header);
+        has_fewer
+    }
+
     fn is_access_line(&mut self, line: &[u8]) -> bool {
         !matches!(
             self.parse(line),
@@ -41,6 +58,10 @@ impl Parser {
 /// A syslog prefix pads its day, so it has no fixed number of spaces.
 fn unwrapped(line: &[u8]) -> &[u8] {
     wrapper::strip(trim(line)).map_or(trim(line), |(inner, _)| inner)
+}
+
+fn is_in_quotes(line: &[u8]) -> bool {
+    memchr::memchr_iter(b'"', line).count() % 2 == 1
 }
 
 /// Counts the separators outside quotes, and says whether the line ends with a closing quote.

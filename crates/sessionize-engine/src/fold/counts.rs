@@ -10,8 +10,10 @@ use access_log::Reason;
 pub struct LineCounts {
     /// Lines that became hits.
     pub accepted: u64,
-    /// Blank lines, headers, and lines that were filtered out.
+    /// Blank lines, headers, lines that were filtered out, and repeated ones.
     pub skipped: u64,
+    /// Those of the skipped lines that another source has too.
+    pub repeated: u64,
     /// Lines that went to `rejects`, by their reason.
     pub rejected: BTreeMap<Reason, u64>,
 }
@@ -31,6 +33,7 @@ impl LineCounts {
     pub fn merge(&mut self, other: &Self) {
         self.accepted += other.accepted;
         self.skipped += other.skipped;
+        self.repeated += other.repeated;
         for (reason, count) in &other.rejected {
             *self.rejected.entry(*reason).or_default() += count;
         }

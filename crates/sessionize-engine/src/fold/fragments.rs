@@ -30,7 +30,8 @@ pub(crate) const SAMPLE_EVERY: usize = 256;
 /// The hashes by which a hit's open fragment and its agent are found.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Hashes {
-    user_hash: u64,
+    /// It is fixed, as it goes into the hit's hash.
+    pub user_hash: u64,
     agent_hash: u64,
 }
 
@@ -123,7 +124,7 @@ impl OpenFragments {
     pub(super) fn hash(&self, event: &Event<'_>) -> Hashes {
         let agent_hash = XxHash3_64::oneshot(event.user_agent);
         let (name, own_agent) = user_of(event, agent_hash);
-        let user_hash = self.hasher.hash_one((own_agent.unwrap_or(0), name));
+        let user_hash = XxHash3_64::oneshot(name) ^ own_agent.unwrap_or(0).rotate_left(1);
         prefetch(&self.index[self.cell(user_hash)], 1);
         self.agents.prefetch(agent_hash);
         Hashes { user_hash, agent_hash }
@@ -147,7 +148,7 @@ impl OpenFragments {
         is_asset: bool,
         hashes: Hashes,
         periods: &mut OpenPeriods,
-    ) {
+    ) -> Agent {
         let day = periods.day_of(event.timestamp);
         let at = self.fragment_for(event, hashes, day, periods);
         let slot = &mut self.slots[at];
@@ -171,6 +172,12 @@ impl OpenFragments {
             self.close(at, periods);
             self.slots[at] = Slot::default();
         }
+        agent
+    }
+
+    /// The agent of an event that is not added.
+    pub(super) fn agent_of(&mut self, event: &Event<'_>, hashes: Hashes) -> Agent {
+        self.agents.look_up(hashes.agent_hash, event.user_agent, &mut self.value)
     }
 
     #[inline]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use access_log::{Header, Line, Parser, Reason, User};
+use access_log::{Line, Parser, Reason, User};
 use serde::{Deserialize, Serialize};
 
 use super::counts::LineCounts;
@@ -55,10 +55,9 @@ impl Sample {
         self.lines >= SAMPLE_LINES
     }
 
-    /// `header` is in force at the first of `lines`.
-    pub(crate) fn take(&mut self, lines: &[u8], header: &Header, rules: &Rules) {
-        let mut parser = Parser::with_config(&rules.config);
-        parser.set_header(header.clone());
+    /// It leaves `parser` with the header that is in force at the first of `lines`.
+    pub(crate) fn take(&mut self, lines: &[u8], parser: &mut Parser, rules: &Rules) {
+        let header = parser.header().clone();
         for line in
             lines.split_inclusive(|byte| *byte == b'\n').take((SAMPLE_LINES - self.lines) as usize)
         {
@@ -87,6 +86,7 @@ impl Sample {
                 (*all, *deep) = (*all + 1, *deep + u64::from(names_a_page || event.is_asset()));
             }
         }
+        parser.set_header(header);
     }
 
     pub(crate) fn note_malformed(&mut self, line: &[u8], parser: &mut Parser) {

@@ -35,6 +35,15 @@ pub enum Notice {
         /// What they are older than.
         watermark: jiff::Timestamp,
     },
+    /// Most of a source's 100 or more new lines were rejected.
+    MostlyRejected {
+        /// The source.
+        path: PathBuf,
+        /// Its new lines.
+        lines: u64,
+        /// Those that were rejected.
+        rejected: u64,
+    },
     /// A forced repair has dropped sealed rows. Mirrors still have them.
     RowsLost {
         /// The table.

@@ -22,7 +22,7 @@ pub struct Job {
     /// What the next commit will have.
     pub(super) settings: Settings,
     pub(super) rules: Rules,
-    /// Whether a rebuild may go on without a source that fails.
+    /// Whether the operator has accepted what would otherwise be refused.
     pub(super) is_forced: bool,
 }
 
@@ -65,6 +65,7 @@ impl Writer {
         });
         options.threads = NonZeroUsize::new(self.resources.threads).unwrap_or(NonZeroUsize::MIN);
         options.thread_bytes = self.resources.fragment_bytes;
+        options.most_files = self.resources.most_files();
         options.config = rules.config.clone();
         options.formats_tag = rules.formats_tag;
         options
@@ -97,6 +98,11 @@ impl Job {
         self.writer.progress = progress;
     }
 
+    /// Makes later passes count the changed lines of an edited file as new, and not refuse that file.
+    pub fn force(&mut self) {
+        self.is_forced = true;
+    }
+
     /// What there has been to say since the last call.
     pub fn take_notices(&mut self) -> Vec<Notice> {
         std::mem::take(&mut self.writer.notices)
@@ -109,7 +115,9 @@ impl Job {
 
     /// How this job reads its sources, which a [`log_source::Watch`] needs to know.
     pub fn source_options(&self) -> log_source::Options {
-        self.writer.source_options(&self.rules)
+        let mut options = self.writer.source_options(&self.rules);
+        options.comparable_from = Some(self.state.head.first_hashed_source);
+        options
     }
 
     /// What each of so many `mirrors` reads from. They share a part of the job's memory.

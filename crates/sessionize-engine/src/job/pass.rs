@@ -5,17 +5,23 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use access_log::Reason;
-use log_source::{LogReader, Positions, ReadSummary, Sources};
+use log_source::{Positions, ReadSummary, Sources};
 use sessionize_core::parallel;
+use tracing::trace;
 
 use super::commit::Totals;
 use super::notice::Notice;
 use super::open::{Job, Writer};
+use super::read::Read;
 use crate::deliver::{Durability, Mode, window};
 use crate::error::Result;
-use crate::fold::{FoldSummary, Hint, LineCounts, LineFolder, Partials};
+use crate::fold::{FoldSummary, Hint, LineCounts, Partials};
+use crate::repeats;
 use crate::state::Head;
 use crate::tables::{self, ChangedRows, Pending, Stage, TABLES, table_names};
+
+/// Fewer new lines say too little about a source.
+const FEWEST_TELLING_LINES: u64 = 100;
 
 /// What a pass did.
 #[derive(Debug)]
@@ -37,9 +43,23 @@ impl Job {
     /// Counts what is new in the sources, commits, and publishes. After an error, drop the job or
     /// [suspend](Self::suspend) it.
     pub fn pass(&mut self, sources: &Sources) -> Result<Pass> {
+        let mut pass = self.commit_some(sources)?;
+        // More files than the memory has room for take several commits.
+        while pass.sources.has_more && pass.totals.is_some() {
+            let mut later = self.commit_some(sources)?;
+            later.counts.merge(&pass.counts);
+            later.sources.follow(pass.sources);
+            later.commit_time = later.commit_time.or(pass.commit_time);
+            pass = Pass { hints: pass.hints, ..later };
+        }
+        Ok(pass)
+    }
+
+    fn commit_some(&mut self, given: &Sources) -> Result<Pass> {
         self.state.check_in_place()?;
-        let (partials, positions, folded, sources) = self.read(sources)?;
+        let Read { partials, folded, positions, sources } = self.read(given)?;
         self.note_late_lines(&folded.counts);
+        self.note_mostly_rejected(&folded, &positions);
         let hints = folded.sample.hints(&folded.counts, &self.settings);
         let counts = folded.counts.clone();
         let mut pass = Pass { counts, sources, hints, totals: None, commit_time: None };
@@ -47,7 +67,8 @@ impl Job {
         let head = &self.state.head;
         let is_first = head.revision == 0;
         let would_lose = head.replaces_tables_at.is_some() && !self.is_forced;
-        if is_first && !pass.sources.failures.is_empty() && (pass.sources.logs == 0 || would_lose) {
+        let has_no_log = pass.sources.logs == 0 && !pass.sources.has_more;
+        if is_first && !pass.sources.failures.is_empty() && (has_no_log || would_lose) {
             return Ok(pass);
         }
         positions.save(&self.state.store)?;
@@ -56,25 +77,27 @@ impl Job {
             let started = Instant::now();
             self.write(partials, &positions, &folded, !pass.sources.has_waiting)?;
             pass.commit_time = Some(started.elapsed());
+            trace!(seconds = started.elapsed().as_secs_f64(), "merged, committed and published");
         } else {
+            repeats::save(&self.state.store, &partials.hashes, head.watermark())?;
             self.state.commit_positions()?;
         }
-        positions.confirm();
+        given.confirm(&positions);
         pass.totals = Some(Totals::of(&self.state.head));
         Ok(pass)
     }
 
-    fn read(&self, sources: &Sources) -> Result<(Partials, Positions, FoldSummary, ReadSummary)> {
-        let Writer { output, resources, progress, .. } = &self.writer;
-        progress.start("reading");
-        let new_folder =
-            || LineFolder::new(&self.state.head, &self.rules, resources, output.temp_dir());
-        let (folders, positions, summary) =
-            LogReader::new(&self.state.store, sources, &self.source_options())
-                .with_progress(Arc::clone(progress) as _)
-                .read(new_folder)?;
-        let (partials, folded) = LineFolder::gather(folders)?;
-        Ok((partials, positions, folded, summary))
+    fn note_mostly_rejected(&mut self, folded: &FoldSummary, positions: &Positions) {
+        for (&source_id, &rejected) in &folded.unreadable_in {
+            let Some((path, lines)) = positions.new_lines(source_id) else { continue };
+            if lines >= FEWEST_TELLING_LINES && rejected > lines / 2 {
+                self.writer.notices.push(Notice::MostlyRejected {
+                    path: path.to_owned(),
+                    lines,
+                    rejected,
+                });
+            }
+        }
     }
 
     fn note_late_lines(&mut self, counts: &LineCounts) {
@@ -129,6 +152,7 @@ impl Job {
         }
         // Only the state can supply the rows that no new line has touched.
         drop(changed);
+        repeats::save(store, &pending.partials.hashes, next.watermark())?;
         tables::merge(Stage::Periods, store, &mut next, &mut pending, resources, temp_dir)?;
         self.state.commit(next)?;
         self.catch_up()
@@ -152,6 +176,7 @@ impl Job {
         };
         let commit = || {
             let (store, temp_dir) = (&state.store, output.temp_dir());
+            repeats::save(store, &pending.partials.hashes, next.watermark())?;
             let changed =
                 tables::merge(Stage::Periods, store, &mut next, &mut pending, resources, temp_dir)?;
             state.commit(next).map(|()| changed)

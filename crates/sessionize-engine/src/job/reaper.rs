@@ -12,6 +12,7 @@ use crate::output::Output;
 use crate::reap::{
     Audit, AuditFile, FileReaper, Keys, Machine, Place, SUPERSEDED_GRACE, unlimited,
 };
+use crate::repeats;
 use crate::settings::Resources;
 use crate::state::State;
 use crate::tables::{Context, TABLES};
@@ -107,7 +108,7 @@ impl Reaper {
 /// How many commits it takes to free the state behind the watermark.
 fn count_batches(context: &Context<'_>) -> Result<u64> {
     let Some(watermark) = context.head.watermark() else { return Ok(0) };
-    let mut most = 0;
+    let mut most = repeats::count_expired(context.store, watermark)?;
     for table in TABLES {
         most = most.max(table.count_expired(context.store, watermark)?);
     }
@@ -134,6 +135,9 @@ impl Batches<'_> {
                 table.free_expired(&context, watermark, context.resources.expiry_batch())?;
             head.note_freed(table.name(), freed);
         }
+        let hashes =
+            repeats::free_expired(context.store, watermark, context.resources.expiry_batch())?;
+        head.note_freed_bytes(hashes.bytes);
         self.job.state.commit(head)
     }
 }

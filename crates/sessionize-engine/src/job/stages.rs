@@ -117,7 +117,7 @@ impl Task {
         send(to, Kind::Rejects, &partials.rejects)?;
         send_periods(to, &partials)?;
 
-        let LineCounts { accepted, skipped, rejected } = summary.counts;
+        let LineCounts { accepted, skipped, rejected, .. } = summary.counts;
         let mut sample = Vec::new();
         if is_first {
             codec::put_serde(&mut sample, &summary.sample)
@@ -189,6 +189,7 @@ impl Task {
             rejects,
             windows,
             days,
+            ..Partials::default()
         })
     }
 
@@ -222,7 +223,8 @@ impl Folded {
     pub fn counts_and_hints(&self, settings: &Settings) -> Result<(LineCounts, Vec<Hint>)> {
         let count = |reason: Reason| Some((reason, *self.rejected.get(reason.as_str())?));
         let rejected = Reason::ALL.iter().copied().filter_map(count).collect();
-        let counts = LineCounts { accepted: self.accepted, skipped: self.skipped, rejected };
+        let counts =
+            LineCounts { accepted: self.accepted, skipped: self.skipped, repeated: 0, rejected };
         let sample: Sample = match &self.sample[..] {
             [] => Sample::default(),
             encoded => Decoder::new(encoded).serde()?,

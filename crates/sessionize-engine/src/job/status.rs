@@ -97,6 +97,11 @@ impl Status {
     }
 }
 
+/// Every file that the output's runs have met, and what became of it. This takes no lock.
+pub fn files_met(output: &Output) -> Result<Vec<log_source::FileMet>> {
+    Ok(log_source::files_met(&State::open_read_only(output)?.store, SOURCE_SPACES)?)
+}
+
 fn mirror_lags(state: &State, mut cursors: Vec<Cursor>) -> Result<Vec<MirrorLag>> {
     let mut lags = Vec::new();
     cursors.retain(|cursor| cursor.destination != PARQUET);

@@ -77,6 +77,7 @@ impl Job {
     fn leave_format_1(&self, next: &mut Head) -> Result<()> {
         let context = self.context();
         log_source::remove_saved_text(context.store, SOURCE_SPACES)?;
+        next.first_hashed_source = log_source::next_source_id(context.store, SOURCE_SPACES)?;
         next.cover(tables::span_of_all_hits(&context)?);
         if next.settings.lateness().is_some() || next.watermark().is_some() {
             tables::take_deadlines_from(SHARED_DEADLINES, &context)?;

@@ -69,6 +69,11 @@ impl Resources {
         (self.sink_bytes >> 11).clamp(16, 1 << 20)
     }
 
+    /// How many changed files one commit takes.
+    pub(crate) fn most_files(&self) -> usize {
+        (self.sink_bytes / 3000).max(2000)
+    }
+
     /// Enough that threads finish together, and that one partition sorts within the cache.
     pub(crate) fn partitions(&self) -> usize {
         (self.threads * 8).max((self.fragment_bytes >> 18).clamp(64, 256))

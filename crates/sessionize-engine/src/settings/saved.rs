@@ -41,9 +41,9 @@ settings! {
             "forwarded" "N" [values::FIRST], Refused,
             usize: values::parse_forwarded, values::show_forwarded
         }
-        /// Whether a date like 01/02/2026 starts with its day (dmy) or its month (mdy)
+        /// Whether a date like 01/02/2026 starts with its day (dmy) or its month (mdy), if no line of the log tells (may be added later)
         date_order: Option<DateOrder> => {
-            "date-order" "ORDER", Refused,
+            "date-order" "ORDER", MayAdd,
             DateOrder: DateOrder::parse, DateOrder::show
         }
         /// Where a JSON or CSV log keeps an event field, as in user_id=account.id (repeatable)

@@ -53,6 +53,7 @@ pub(super) fn read_head(json: &[u8]) -> serde_json::Result<Head> {
         committed_at: old.committed_at,
         upgraded_at: None,
         span: None,
+        first_hashed_source: u64::MAX,
         newest: old.newest,
         watermark: old.watermark,
         freed_bytes: old.freed_bytes,

@@ -31,6 +31,8 @@ pub(crate) struct Head {
     pub visits: i64,
     /// The times of the first hit and the last, in microseconds.
     pub(super) span: Option<(i64, i64)>,
+    /// The sources before this one were begun before hits were hashed.
+    pub first_hashed_source: u64,
     pub(super) newest: Newest,
     pub(super) watermark: Option<i64>,
     /// How much has been freed since the file was last written anew.
@@ -132,6 +134,7 @@ impl Head {
 
     /// The watermark stays if some source has lines left that could have been read.
     pub(crate) fn note_accepted(&mut self, newest: &Newest, has_read_all: bool) {
+        self.newest.forget_after(jiff::Timestamp::now());
         self.newest.merge(newest);
         if let Some(lateness) = self.settings.lateness().filter(|_| has_read_all) {
             let reached = self.newest.watermark(jiff::Timestamp::now(), lateness);
@@ -142,7 +145,11 @@ impl Head {
     pub(crate) fn note_freed(&mut self, name: &str, freed: Freed) {
         let table = self.table_mut(name);
         table.freed_through = table.freed_through.max(freed.last_revision);
-        self.freed_bytes += freed.bytes;
+        self.note_freed_bytes(freed.bytes);
+    }
+
+    pub(crate) fn note_freed_bytes(&mut self, bytes: u64) {
+        self.freed_bytes += bytes;
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-/// So many stray stamps from the future move nothing.
+/// So many stray stamps move nothing.
 const RANK: usize = 100;
 const MOST_HELD: usize = 2048;
 
@@ -44,6 +44,11 @@ impl Newest {
             self.floor = *self.micros.select_nth_unstable_by_key(RANK - 1, |at| Reverse(*at)).1;
             self.micros.truncate(RANK);
         }
+    }
+
+    /// Drops the stamps beyond the clock, which the first release kept.
+    pub(crate) fn forget_after(&mut self, now: jiff::Timestamp) {
+        self.micros.retain(|micros| *micros <= now.as_microsecond());
     }
 
     pub(crate) fn merge(&mut self, other: &Self) {

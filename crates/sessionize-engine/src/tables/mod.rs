@@ -24,6 +24,8 @@ use crate::state::{Head, Store};
 pub(crate) static TABLES: [&dyn Table; 5] =
     [&sessions::Sessions, &users::Users, &rejects::Rejects, &traffic::TrafficTable, &top::Top];
 
+pub(crate) static REJECTS: &dyn Table = &rejects::Rejects;
+
 /// The names of an output's tables.
 pub fn table_names() -> impl Iterator<Item = &'static str> {
     TABLES.iter().map(|table| table.name())

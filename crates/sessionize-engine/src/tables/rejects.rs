@@ -1,7 +1,7 @@
-//! The `rejects` table. Its rows are only ever added, and are final from the start.
+//! The `rejects` table. A row is final from the start, unless a format that is added can read its line.
 //!
 //! A row's record is an encoded [`Reject`]. A stored value is the revision that added it, and then
-//! the value of that record.
+//! the value of that record. The revision alone stands for a row that it deleted.
 
 use arrow_array::ArrayRef;
 use sessionize_core::codec::{self, DecodeError, Decoder};
@@ -12,7 +12,7 @@ use sessionize_model::tables::rejects::{Keys, Reject, SCHEMA, Values};
 use window_engine::Freed;
 
 use super::rows::{BatchBuilder, KeysThen, RowWriter};
-use super::table::{Context, Merged, Pending, Since, Stage, Table};
+use super::table::{Context, Merged, Pending, SealedDeletes, Since, Stage, Table};
 use crate::error::{Error, Result};
 use crate::settings::Settings;
 use crate::state::Store;
@@ -54,6 +54,17 @@ impl Table for Rejects {
             more_rows += 1;
         }
         writer.finish()?;
+
+        let taken_up = std::mem::take(&mut pending.partials.taken_up);
+        let (mut cursor, mut writer) = (taken_up.cursor()?, context.store.writer(SPACE));
+        stored.clear();
+        codec::put_u64(&mut stored, context.head.revision);
+        while let Some((key, _)) = cursor.next()? {
+            writer.put(key, &stored)?;
+            delete(&mut rows, key)?;
+            more_rows -= 1;
+        }
+        writer.finish()?;
         Ok(Merged { writers: vec![rows], more_rows })
     }
 
@@ -61,10 +72,10 @@ impl Table for Rejects {
         let mut rows = context.small_rows();
         state::scan_bytes(context.store, SPACE, |key, value| {
             let mut value = Decoder::new(value);
-            if value.u64()? > since.revision {
-                upsert(&mut rows, key, value.rest())
-            } else {
-                Ok(())
+            match (value.u64()? > since.revision, value.rest()) {
+                (false, _) => Ok(()),
+                (true, []) => delete(&mut rows, key),
+                (true, value) => upsert(&mut rows, key, value),
             }
         })?;
         Ok(vec![rows])
@@ -76,6 +87,10 @@ impl Table for Rejects {
 
     fn deletes(&self) -> Box<dyn BatchBuilder> {
         Box::new(Keys::default())
+    }
+
+    fn sealed_deletes(&self) -> SealedDeletes {
+        SealedDeletes::Unknown
     }
 
     fn count_expired(&self, store: &Store, _: Timestamp) -> Result<u64> {
@@ -107,6 +122,11 @@ impl Table for Rejects {
 fn upsert(rows: &mut RowWriter, key: &[u8], value: &[u8]) -> Result<()> {
     rows.key.extend_from_slice(key);
     rows.upsert(0, value)
+}
+
+fn delete(rows: &mut RowWriter, key: &[u8]) -> Result<()> {
+    rows.key.extend_from_slice(key);
+    rows.delete()
 }
 
 impl BatchBuilder for Keys {

@@ -42,6 +42,10 @@ pub(crate) use self::worker::{SpecArgs, WorkerMode};
 pub(crate) struct Cli {
     #[command(subcommand)]
     pub command: Command,
+
+    /// Log each decision about a source on standard error; -vv adds unchanged files and each stage's time
+    #[arg(long, short, global = true, action = clap::ArgAction::Count, display_order = 100)]
+    pub verbose: u8,
 }
 
 #[derive(Subcommand)]
@@ -67,6 +71,10 @@ pub(crate) enum Command {
     /// Show an output's settings, tables and sources; works during a write
     #[command(after_help = "Example:\n  sessionize status --out stats --json")]
     Status(OutputArgs),
+
+    /// List every file met, and whether it is read, waiting, a copy, refused or not a log
+    #[command(after_help = "Example:\n  sessionize sources --out stats --json")]
+    Sources(OutputArgs),
 
     /// Show a log's format and how its first lines parse, or where and why they fail
     #[command(

@@ -8,7 +8,7 @@ use super::{MirrorArgs, OutputArgs, ResourceArgs, SettingArgs};
 
 #[derive(Args)]
 pub(crate) struct RunArgs {
-    /// Log files (plain or compressed), directories to search, or - for standard input
+    /// Log files (plain or compressed), archives, directories to search, s3://, gs:// or az:// prefixes, or - for standard input
     #[arg(required = true, value_name = "SOURCE")]
     pub sources: Vec<PathBuf>,
 
@@ -23,8 +23,8 @@ pub(crate) struct RunArgs {
     #[arg(long)]
     pub rebuild: bool,
 
-    /// Rebuild even if that drops the rows of sources that are not given
-    #[arg(long, requires = "rebuild")]
+    /// Count the changed lines of an edited file as new; rebuild even if that drops the rows of sources that are not given
+    #[arg(long)]
     pub force: bool,
 
     #[command(flatten)]

@@ -27,6 +27,9 @@ pub(crate) fn run(args: &RunArgs) -> Result<Vec<Error>> {
         Job::open(output, overrides, resources)?
     };
     advice::say(job.take_notices());
+    if args.force {
+        job.force();
+    }
 
     let bar = Arc::new(Bar::new(args.quiet));
     job.set_progress(bar.clone());

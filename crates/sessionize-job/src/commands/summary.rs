@@ -18,6 +18,8 @@ pub(super) struct Summary {
     accepted: u64,
     rejected: u64,
     skipped: u64,
+    /// Those of the skipped lines that another source has too.
+    repeated: u64,
     pending: u64,
     rejected_by_reason: BTreeMap<&'static str, u64>,
     /// Sources that are only the beginning of a known one.
@@ -45,6 +47,7 @@ impl Summary {
             accepted: counts.accepted,
             rejected: counts.all_rejected(),
             skipped: counts.skipped,
+            repeated: counts.repeated,
             pending: outcome.pending,
             old_copies: outcome.old_copies.iter().map(|path| path.display().to_string()).collect(),
             rejected_by_reason: by_reason.collect(),
@@ -67,6 +70,9 @@ impl fmt::Display for Summary {
         writeln!(f, "{accepted} accepted, {rejected} rejected, {skipped} skipped")?;
         for (reason, count) in &self.rejected_by_reason {
             writeln!(f, "  {:>9} {reason}", HumanCount(*count).to_string())?;
+        }
+        if self.repeated > 0 {
+            writeln!(f, "Skipped {} that another source has too", counted(self.repeated, "line"))?;
         }
         if self.pending > 0 {
             writeln!(

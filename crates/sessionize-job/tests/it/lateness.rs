@@ -7,7 +7,7 @@ use rand::{RngExt, SeedableRng};
 use sessionize_core::state::{Space, StateReader, StateStore};
 use state_store::DiskStore;
 
-use crate::harness::{Hit, Log, SECOND, START, Scratch, gzip, rows, table_files};
+use crate::harness::{Hit, Log, SECOND, START, Scratch, gzip, rows};
 use crate::model::{Settings, assert_tables};
 use crate::numbered::{LOG, lines};
 

@@ -1,11 +1,15 @@
 //! The `rejects` table: a row for each line that could not be counted.
 
+use access_log::Reason;
+use arrow_array::RecordBatch;
+use arrow_array::cast::AsArray;
+use arrow_array::types::Int64Type;
 use sessionize_core::codec::{self, DecodeError, Decoder};
 use sessionize_core::key;
 
 use super::TableSchema;
 use super::columns::{Count, columns};
-use super::text::Text;
+use super::text::{Text, text_at, unescape};
 
 const RAW_BYTES: usize = 64 << 10;
 
@@ -85,4 +89,17 @@ impl<'a> Reject<'a> {
         let (source, reason, raw) = (value.bytes()?, value.bytes()?, value.bytes()?);
         Ok(Self { source_id, byte_offset, source, line_number, reason, raw })
     }
+}
+
+/// The source, the offset and the text of each malformed line that these published rows hold whole.
+pub fn malformed_lines(rows: &RecordBatch) -> Vec<(u64, u64, Vec<u8>)> {
+    let counts = |name| rows.column_by_name(name)?.as_primitive_opt::<Int64Type>();
+    let line = |row| {
+        let count = |name| Some(counts(name)?.value(row).unsigned_abs());
+        let text = |name| text_at(rows.column_by_name(name)?, row);
+        let raw = unescape(text("raw")?);
+        let is_whole = text("reason")? == Reason::Malformed.as_str() && raw.len() < RAW_BYTES;
+        is_whole.then_some((count("source_id")?, count("byte_offset")?, raw.to_vec()))
+    };
+    (0..rows.num_rows()).filter_map(line).collect()
 }

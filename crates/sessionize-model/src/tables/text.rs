@@ -119,6 +119,16 @@ pub(super) fn unescape(text: &str) -> Vec<u8> {
     bytes
 }
 
+/// A value of a published text column, which may come as a dictionary.
+pub(super) fn text_at(column: &dyn arrow_array::Array, row: usize) -> Option<&str> {
+    use arrow_array::cast::AsArray;
+    let (values, at) = match column.as_dictionary_opt::<arrow_array::types::Int32Type>() {
+        Some(packed) => (packed.values().as_string_opt::<i32>()?, packed.key(row)?),
+        None => (column.as_string_opt::<i32>()?, row),
+    };
+    column.is_valid(row).then(|| values.value(at))
+}
+
 #[cfg(test)]
 mod tests {
     use arrow_array::cast::AsArray;

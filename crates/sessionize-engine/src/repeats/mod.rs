@@ -1,0 +1,179 @@
+//! Finds the hits that come again in another source, so that each counts once.
+//!
+//! The fold keeps five bytes of hash for every hit ([`hashes`]). Before the merge, [`search`] compares
+//! those of sources that overlap in time, and [`runs`] finds the spans in which one source repeats
+//! another. If there are any, the pass starts over with the [`skips`] that follow from them.
+
+mod hashes;
+mod runs;
+mod search;
+mod skips;
+
+use std::path::Path;
+
+use log_source::Doubt;
+use sessionize_core::codec::Decoder;
+use sessionize_core::state::{Space, StateReader, StateStore, StateWriter};
+use sessionize_core::time::Timestamp;
+use window_engine::Freed;
+
+pub(crate) use self::hashes::{HitHashes, Marks, hit_hash};
+use self::hashes::{Record, key_at, millis};
+use self::runs::{Member, Repeats};
+pub(crate) use self::skips::{Digest, Skips};
+use crate::error::Result;
+use crate::shuffle::{Partition, ShuffleWriter};
+use crate::state::Store;
+
+const SPACE: Space = Space(12);
+
+/// What the comparison of a pass's hits has shown.
+#[derive(Default)]
+pub(crate) struct Review {
+    pub skips: Skips,
+    /// For each doubt, whether the file is what it was suspected to be.
+    pub is_confirmed: Vec<bool>,
+}
+
+/// Compares the `new` hashes with each other and with the stored ones.
+pub(crate) fn review(
+    store: &Store,
+    new: &Partition,
+    doubts: &[Doubt],
+    budget: usize,
+    temp_dir: &Path,
+) -> Result<Review> {
+    let mut shared = ShuffleWriter::new(1, budget, temp_dir);
+    let mut repeats = search::search(store.reader(SPACE)?, new, &mut shared)?;
+    if repeats.is_empty() && doubts.is_empty() {
+        return Ok(Review::default());
+    }
+    // A file that starts as a known source does needs no further proof.
+    doubts.iter().for_each(|doubt| repeats.add_always(doubt.id, doubt.known_id));
+
+    let mut skipped = ShuffleWriter::new(1, budget, temp_dir);
+    let mut found_again = vec![FoundAgain::default(); doubts.len()];
+    search::each_shared(&shared.into_partition(), |time, members| {
+        for (doubt, found) in doubts.iter().zip(&mut found_again) {
+            found.note(doubt, time, members);
+        }
+        for (source, offset) in surplus(&repeats, time, members) {
+            skipped.push(0, [source, offset].map(u64::to_be_bytes).as_flattened(), &[]);
+        }
+        skipped.spill_if_full()
+    })?;
+    let skips = Skips::write(&skipped.into_partition(), temp_dir)?;
+    let judge = |(doubt, found)| is_confirmed(doubt, found, new, &skips);
+    let is_confirmed = doubts.iter().zip(found_again).map(judge).collect::<Result<_>>()?;
+    Ok(Review { skips, is_confirmed })
+}
+
+/// The new copies of one hit that must not count. Among sources that repeat each other, a hit counts
+/// as often as the source that has it most.
+fn surplus(repeats: &Repeats, time: i64, members: &[Member]) -> Vec<(u64, u64)> {
+    let mut surplus = Vec::new();
+    for mut sources in repeats.groups(time, members) {
+        let count = |copies: &[Member], is: fn(&Member) -> bool| {
+            copies.iter().filter(|copy| is(copy)).count()
+        };
+        // A copy that was skipped stands for one that was counted, perhaps outside this group.
+        let stood_for =
+            sources.iter().map(|copies| count(copies, |copy| copy.offset.is_none())).max();
+        let counted: usize =
+            sources.iter().map(|copies| count(copies, |copy| copy.is_counted)).sum();
+        sources.sort_by_key(|copies| std::cmp::Reverse(copies.len()));
+        let wanted = sources[0].len().saturating_sub(counted.max(stood_for.unwrap_or_default()));
+        let new = sources.iter().flat_map(|copies| copies.iter().rev());
+        surplus.extend(new.filter_map(|copy| Some((copy.source, copy.offset?))).skip(wanted));
+    }
+    surplus
+}
+
+/// How far a doubted file has hits of the known source.
+#[derive(Clone, Copy, Default)]
+struct FoundAgain {
+    last_offset: u64,
+    newest: i64,
+}
+
+impl FoundAgain {
+    fn note(&mut self, doubt: &Doubt, time: i64, members: &[Member]) {
+        if members.iter().any(|member| member.source == doubt.known_id) {
+            for member in members.iter().filter(|member| member.source == doubt.id) {
+                self.last_offset = self.last_offset.max(member.offset.unwrap_or_default());
+                self.newest = self.newest.max(time);
+            }
+        }
+    }
+}
+
+/// A file is an old copy if all its hits were counted, and edited if one that was not stands among them.
+fn is_confirmed(doubt: &Doubt, found: FoundAgain, new: &Partition, skips: &Skips) -> Result<bool> {
+    let known_end = doubt.known_span.map_or(i64::MAX, |span| millis(span.end()));
+    let (mut cursor, mut hits, mut skipped) = (new.cursor()?, Vec::new(), Vec::new());
+    while let Some((key, value)) = cursor.next()? {
+        let record = Record::new(key, value)?;
+        if record.source != doubt.id {
+            continue;
+        }
+        hits.clear();
+        record.decode(&mut hits)?;
+        let offsets = || hits.iter().filter_map(|hit| hit.member().offset);
+        let (Some(first), Some(last)) = (offsets().min(), offsets().max()) else { continue };
+        skips.within(doubt.id, first..last + 1, &mut skipped)?;
+        for hit in &hits {
+            let is_new = |offset: &u64| skipped.binary_search(offset).is_err();
+            let Some(offset) = hit.member().offset.filter(is_new) else { continue };
+            let is_among_counted =
+                offset < found.last_offset || found.newest < known_end && hit.time < known_end;
+            if doubt.may_be_edited && is_among_counted {
+                return Ok(true);
+            } else if !doubt.may_be_edited && doubt.open_line_at != Some(offset) {
+                return Ok(false);
+            }
+        }
+    }
+    Ok(!doubt.may_be_edited)
+}
+
+/// Stages the `new` hashes, but for those of a time that is sealed.
+pub(crate) fn save(store: &Store, new: &Partition, watermark: Option<Timestamp>) -> Result<()> {
+    let sealed = watermark.map(first_sealed_key);
+    let (mut cursor, mut writer) = (new.cursor()?, store.writer(SPACE));
+    while let Some((key, value)) = cursor.next()?
+        && sealed.is_none_or(|sealed| key < &sealed[..])
+    {
+        writer.put(key, Decoder::new(value).bytes()?)?;
+    }
+    Ok(writer.finish()?)
+}
+
+fn first_sealed_key(watermark: Timestamp) -> [u8; 8] {
+    key_at(millis(watermark) - 1)
+}
+
+/// How many records hold only hits from before `watermark`.
+pub(crate) fn count_expired(store: &Store, watermark: Timestamp) -> Result<u64> {
+    let (mut reader, mut count) = (store.reader(SPACE)?, 0);
+    reader.seek(&first_sealed_key(watermark))?;
+    while reader.entry().is_some() {
+        count += 1;
+        reader.advance()?;
+    }
+    Ok(count)
+}
+
+/// Stages the deletion of up to `limit` of those.
+pub(crate) fn free_expired(store: &Store, watermark: Timestamp, limit: usize) -> Result<Freed> {
+    let (mut reader, mut writer) = (store.reader(SPACE)?, store.writer(SPACE));
+    let mut freed = Freed::default();
+    reader.seek(&first_sealed_key(watermark))?;
+    for _ in 0..limit {
+        let Some((key, value)) = reader.entry() else { break };
+        freed.bytes += value.len() as u64;
+        writer.delete(key)?;
+        reader.advance()?;
+    }
+    writer.finish()?;
+    Ok(freed)
+}
