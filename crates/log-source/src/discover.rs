@@ -133,6 +133,7 @@ impl Sources {
         for path in &self.paths {
             if is_url(path) {
                 let listed = bucket::list(path, scratch, found.visit);
+                let path = &bucket::without_secrets(path);
                 found
                     .failures
                     .extend(listed.err().map(|error| SourceError::unreadable(path, error)));

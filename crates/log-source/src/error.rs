@@ -106,7 +106,22 @@ impl SourceError {
     }
 }
 
+/// A cause that knows its own next step.
+#[derive(Debug, thiserror::Error)]
+#[error("{cause}")]
+struct Advised {
+    cause: String,
+    next_step: &'static str,
+}
+
+pub(crate) fn advised(cause: impl Into<String>, next_step: &'static str) -> io::Error {
+    io::Error::other(Advised { cause: cause.into(), next_step })
+}
+
 fn next_step(cause: &io::Error) -> &'static str {
+    if let Some(advised) = cause.get_ref().and_then(|cause| cause.downcast_ref::<Advised>()) {
+        return advised.next_step;
+    }
     match cause.kind() {
         io::ErrorKind::NotFound => "check the path",
         io::ErrorKind::PermissionDenied => "run as a user who may read it",

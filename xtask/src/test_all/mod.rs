@@ -1,5 +1,6 @@
 //! `cargo xtask test-all`: runs the suites in turn and sums them up.
 
+mod buckets;
 mod clusters;
 mod logrotate;
 mod output;

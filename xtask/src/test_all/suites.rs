@@ -3,7 +3,7 @@
 
 use anyhow::Result;
 
-use super::{Suite, clusters, logrotate, output, postgres, python};
+use super::{Suite, buckets, clusters, logrotate, output, postgres, python};
 use crate::process;
 use crate::spark::JAVA;
 use crate::venv::PYTHON;
@@ -16,6 +16,7 @@ pub(super) const SUITES: &[Suite] = &[
     Suite { name: "clippy", needs: &[], run: clippy },
     Suite { name: "docs", needs: &[], run: docs },
     Suite { name: "tests", needs: &[], run: tests },
+    Suite { name: "buckets", needs: &[buckets::RCLONE_OR_MICROMAMBA], run: buckets::run },
     Suite {
         name: "logrotate",
         needs: &[logrotate::NGINX, logrotate::LOGROTATE],
