@@ -3,7 +3,7 @@
 use sessionize_core::time::Timestamp;
 use twox_hash::XxHash3_64;
 
-use crate::asset;
+use crate::{Served, asset};
 
 /// A `#` and sixteen hex digits.
 const AGENT_SUFFIX_BYTES: usize = 17;
@@ -45,6 +45,12 @@ pub struct Event<'a> {
     pub is_mobile: Option<bool>,
     /// How long the request took, rounded to whole microseconds and saturated.
     pub latency_us: Option<u64>,
+    /// What the logged headers say was served.
+    pub served: Served,
+    /// The client's country in upper-case ISO 3166-1 alpha-2, if the line says.
+    pub country: Option<[u8; 2]>,
+    /// Whether the line itself names its user, so that no address stands in for one.
+    pub has_own_user: bool,
     pub(crate) path_len: usize,
 }
 

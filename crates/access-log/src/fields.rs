@@ -4,7 +4,7 @@ use sessionize_core::time::Timestamp;
 
 use crate::scratch::Scratch;
 use crate::value::latency::Latency;
-use crate::{Event, Line, Reason, User, url};
+use crate::{Event, Line, Reason, Served, User, url};
 
 const MAX_USER_ID_BYTES: usize = 1024;
 /// 10000-01-01 00:00:00 UTC, in microseconds.
@@ -79,6 +79,9 @@ impl<'a> Fields<'a> {
             bytes_sent: self.bytes_sent,
             is_mobile: self.is_mobile,
             latency_us,
+            served: Served::Unknown,
+            country: None,
+            has_own_user: matches!(user, User::Named(_)),
             path_len,
         };
         if event.user_id_len() > MAX_USER_ID_BYTES {

@@ -22,6 +22,8 @@ pub enum Hop {
     First,
     /// The nth from the right, which the outermost of n proxies wrote.
     FromRight(NonZeroUsize),
+    /// None of them: the client is the peer, even if that is a proxy.
+    Peer,
 }
 
 impl Hop {
@@ -31,6 +33,7 @@ impl Hop {
         let hop = match self {
             Self::First => hops.next()?,
             Self::FromRight(nth) => hops.nth_back(nth.get() - 1)?,
+            Self::Peer => return None,
         };
         is_address(hop).then(|| client_address(hop))
     }
