@@ -9,7 +9,8 @@ use crate::format::custom::Template;
 use crate::format::names;
 use crate::role::{self, Role};
 use crate::settings::Settings;
-use crate::user_key::{Hop, UserKey};
+use crate::user_key::UserKey;
+use crate::{Hop, proxy};
 
 /// How to read logs. The default suits most, and a clone is cheap.
 ///
@@ -71,7 +72,8 @@ impl Config {
         Ok(self.with(|settings| settings.user_key = user_key))
     }
 
-    /// Takes the client from `X-Forwarded-For`. A line without that address keeps its own client.
+    /// Takes the client from `X-Forwarded-For` by position, whoever the peer is. A line without
+    /// that address keeps its own client.
     #[must_use]
     pub fn with_forwarded(self, hop: Hop) -> Self {
         self.with(|settings| settings.forwarded = Some(hop))
@@ -79,22 +81,25 @@ impl Config {
 
     /// Adds a network such as `192.0.2.0/24`, or one address, to the proxies whose headers count.
     pub fn with_proxy(self, cidr: &str) -> Result<Self, ConfigError> {
-        let _ = cidr;
-        Ok(self)
+        let network = proxy::network(cidr.trim()).ok_or_else(|| {
+            ConfigError(format!(
+                "{cidr:?} is no network; give an address, or one with a prefix length as in 192.0.2.0/24"
+            ))
+        })?;
+        Ok(self.with(|settings| settings.proxies.add(network)))
     }
 
     /// Whether `client` is a private, loopback or link-local address, one of Cloudflare's or
     /// Fastly's, or in a network given to [`Config::with_proxy`].
     #[inline]
     pub fn is_proxy(&self, client: &[u8]) -> bool {
-        let _ = client;
-        false
+        self.settings.proxies.contains(client)
     }
 
     /// Keeps a user apart on each host: its id ends with `@` and the host, if the line has one.
     #[must_use]
     pub fn with_split_hosts(self) -> Self {
-        self
+        self.with(|settings| settings.splits_hosts = true)
     }
 
     /// Says where JSON and CSV lines keep the event's field `name`. Dots in `path` lead into

@@ -66,10 +66,7 @@ impl<'a> Event<'a> {
         }
         out.extend_from_slice(self.client_ip);
         if !self.user_agent.is_empty() {
-            let hash = XxHash3_64::oneshot(self.user_agent);
-            out.push(b'#');
-            out.extend_from_slice(&hex_digits((hash >> 32) as u32));
-            out.extend_from_slice(&hex_digits(hash as u32));
+            out.extend_from_slice(&agent_suffix(self.user_agent));
         }
     }
 
@@ -96,6 +93,16 @@ impl<'a> Event<'a> {
             User::ClientAndAgent => self.client_ip.len() + AGENT_SUFFIX_BYTES,
         }
     }
+}
+
+/// What follows the client in the id of a user without a name.
+#[inline(always)]
+pub(crate) fn agent_suffix(agent: &[u8]) -> [u8; AGENT_SUFFIX_BYTES] {
+    let hash = XxHash3_64::oneshot(agent);
+    let mut suffix = [b'#'; AGENT_SUFFIX_BYTES];
+    suffix[1..9].copy_from_slice(&hex_digits((hash >> 32) as u32));
+    suffix[9..].copy_from_slice(&hex_digits(hash as u32));
+    suffix
 }
 
 /// Spreads the nibbles over the bytes of a word, and turns all eight into digits at once.

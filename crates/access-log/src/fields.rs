@@ -2,7 +2,11 @@
 
 use sessionize_core::time::Timestamp;
 
+use crate::client::Claim;
+use crate::event::agent_suffix;
+use crate::role::Hint;
 use crate::scratch::Scratch;
+use crate::served::{self, Signs};
 use crate::value::latency::Latency;
 use crate::{Event, Line, Reason, Served, User, url};
 
@@ -26,6 +30,11 @@ pub(crate) struct Fields<'a> {
     pub(crate) client_ip: &'a [u8],
     /// The `X-Forwarded-For` list as it stands.
     pub(crate) forwarded_for: &'a [u8],
+    pub(crate) claim: Claim<'a>,
+    pub(crate) signs: Signs,
+    pub(crate) country: Option<[u8; 2]>,
+    /// Whether `user_id` is only another of the event's fields, such as the client.
+    pub(crate) is_user_borrowed: bool,
     pub(crate) host: &'a [u8],
     pub(crate) status: Option<u64>,
     pub(crate) bytes_sent: u64,
@@ -34,6 +43,23 @@ pub(crate) struct Fields<'a> {
 }
 
 impl<'a> Fields<'a> {
+    /// Takes in a header. Of several that say the same thing, the first that tells counts.
+    pub(crate) fn note(&mut self, hint: Hint, text: &'a [u8]) {
+        let signs = &mut self.signs;
+        match hint {
+            Hint::Client(source) => self.claim.offer(source, text),
+            Hint::Purpose => signs.is_prefetch |= served::is_prefetch(text),
+            Hint::Destination if signs.destination == Served::Unknown => {
+                signs.destination = served::by_destination(text);
+            }
+            Hint::ContentType if signs.content == Served::Unknown => {
+                signs.content = served::by_content_type(text);
+            }
+            Hint::Destination | Hint::ContentType => {}
+            Hint::Country => self.country = self.country.or_else(|| country(text)),
+        }
+    }
+
     /// The event, or the first reason against it.
     #[inline(always)]
     pub(crate) fn judge(&self, scratch: &mut Scratch<'a>) -> Line<'a> {
@@ -79,9 +105,9 @@ impl<'a> Fields<'a> {
             bytes_sent: self.bytes_sent,
             is_mobile: self.is_mobile,
             latency_us,
-            served: Served::Unknown,
-            country: None,
-            has_own_user: matches!(user, User::Named(_)),
+            served: self.signs.served(status),
+            country: self.country,
+            has_own_user: matches!(user, User::Named(_)) && !self.is_user_borrowed,
             path_len,
         };
         if event.user_id_len() > MAX_USER_ID_BYTES {
@@ -89,6 +115,37 @@ impl<'a> Fields<'a> {
         }
         Line::Event(event)
     }
+}
+
+/// A country's code. Cloudflare writes `XX` for an unknown one, and MaxMind's old lists write
+/// `EU` and `AP` for a continent.
+pub(crate) fn country(text: &[u8]) -> Option<[u8; 2]> {
+    let code = <[u8; 2]>::try_from(text).ok()?.map(|byte| byte.to_ascii_uppercase());
+    let is_none = matches!(&code, b"XX" | b"ZZ" | b"EU" | b"AP");
+    (code.iter().all(u8::is_ascii_uppercase) && !is_none).then_some(code)
+}
+
+/// The event with `@` and its host after its user's id.
+pub(crate) fn on_its_host<'a>(event: Event<'a>, scratch: &mut Scratch<'a>) -> Line<'a> {
+    if event.host.is_empty() {
+        return Line::Event(event);
+    }
+    if event.user_id_len() + 1 + event.host.len() > MAX_USER_ID_BYTES {
+        return reject(Reason::UserIdTooLong);
+    }
+    let (name, suffix) = match event.user {
+        User::Named(name) => (name, None),
+        User::ClientAndAgent if event.user_agent.is_empty() => (event.client_ip, None),
+        User::ClientAndAgent => (event.client_ip, Some(agent_suffix(event.user_agent))),
+    };
+    let id = scratch.keep(|room| {
+        let parts = [name, suffix.as_slice().as_flattened(), b"@", event.host];
+        parts.iter().fold(0, |len, part| {
+            room[len..][..part.len()].copy_from_slice(part);
+            len + part.len()
+        })
+    });
+    Line::Event(Event { user: User::Named(id), ..event })
 }
 
 /// Marks a branch as rare, so that the accepted line runs straight through.

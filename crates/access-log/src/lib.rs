@@ -2,6 +2,7 @@
 
 mod agent;
 mod asset;
+mod client;
 mod config;
 mod event;
 mod fields;
@@ -9,6 +10,7 @@ mod format;
 mod header;
 mod line;
 mod parser;
+mod proxy;
 mod request;
 mod role;
 mod scan;
@@ -21,6 +23,7 @@ mod user_key;
 mod value;
 
 pub use agent::{Agent, BotCategory};
+pub use client::Hop;
 pub use config::{Config, ConfigError};
 pub use event::{Event, User};
 pub use header::Header;
@@ -30,4 +33,3 @@ pub use request::Request;
 pub use served::Served;
 pub use sessionize_core::time::Timestamp;
 pub use url::{path_of, referer_host};
-pub use user_key::Hop;

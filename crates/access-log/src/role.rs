@@ -1,5 +1,6 @@
 //! What a named value of a line can stand for.
 
+use crate::client::Source;
 use crate::value::latency::Unit;
 
 /// What a value is.
@@ -29,8 +30,10 @@ pub(crate) enum Role {
     Host,
     Forwarded,
     Cookies,
+    Hint(Hint),
     /// An object of request headers, in any order.
     Headers,
+    ResponseHeaders,
     /// The line inside Docker's JSON.
     Log,
     /// Which of Caddy's logs a line belongs to.
@@ -40,8 +43,18 @@ pub(crate) enum Role {
     Unused,
 }
 
+/// A header that few logs have, and whose value is passed over if it makes no sense.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Hint {
+    Client(Source),
+    Destination,
+    Purpose,
+    ContentType,
+    Country,
+}
+
 /// The fields that a configuration can place.
-pub(crate) const EVENT_FIELDS: [(&str, Role); 16] = [
+pub(crate) const EVENT_FIELDS: [(&str, Role); 17] = [
     ("user_id", Role::UserId),
     ("timestamp", Role::Time),
     ("url", Role::Url),
@@ -58,6 +71,7 @@ pub(crate) const EVENT_FIELDS: [(&str, Role); 16] = [
     ("client_ip", Role::Client),
     ("host", Role::Host),
     ("forwarded_for", Role::Forwarded),
+    ("country", Role::Hint(Hint::Country)),
 ];
 
 pub(crate) fn event_field(name: &str) -> Option<Role> {

@@ -1,8 +1,12 @@
 //! The part of a configuration that every format reads its lines by.
 
-use crate::fields::Fields;
+use crate::Line;
+use crate::client::{self, Hop};
+use crate::fields::{self, Fields};
+use crate::proxy::Proxies;
 use crate::role::{self, Role};
-use crate::user_key::{Hop, UserKey};
+use crate::scratch::Scratch;
+use crate::user_key::UserKey;
 use crate::value::calendar::Locale;
 
 #[derive(Clone, Debug, Default)]
@@ -10,6 +14,8 @@ pub(crate) struct Settings {
     pub(crate) locale: Locale,
     pub(crate) user_key: UserKey,
     pub(crate) forwarded: Option<Hop>,
+    pub(crate) proxies: Proxies,
+    pub(crate) splits_hosts: bool,
     /// Normalised paths, and what is kept there.
     pub(crate) fields: Vec<(String, Role)>,
 }
@@ -23,21 +29,44 @@ impl Settings {
         }
     }
 
-    /// Whether [`Settings::identify`] changes nothing.
+    /// Whether [`Settings::find_client`] is all that a line needs before it is judged.
     pub(crate) fn is_plain(&self) -> bool {
-        self.forwarded.is_none() && self.user_key == UserKey::Auto
+        !self.splits_hosts && self.user_key == UserKey::Auto
     }
 
     /// Whether the user depends on more than the client and the agent of an NCSA line.
     pub(crate) fn needs_rare_fields(&self) -> bool {
-        self.forwarded.is_some() || matches!(self.user_key, UserKey::Field(_))
+        matches!(self.user_key, UserKey::Field(_))
     }
 
-    /// Settles the client and the user.
-    pub(crate) fn identify(&self, fields: &mut Fields<'_>) {
-        if let Some(client) = self.forwarded.and_then(|hop| hop.pick(fields.forwarded_for)) {
-            fields.client_ip = client;
+    /// Replaces a proxy with the client that it names.
+    #[inline(always)]
+    pub(crate) fn find_client(&self, fields: &mut Fields<'_>) {
+        let Fields { client_ip, forwarded_for, claim, .. } = *fields;
+        if !forwarded_for.is_empty() || !claim.text.is_empty() {
+            fields.client_ip =
+                client::find(client_ip, forwarded_for, claim, self.forwarded, &self.proxies);
         }
+    }
+
+    /// Settles the client and the user, and judges the line.
+    pub(crate) fn judge<'a>(&self, fields: &mut Fields<'a>, scratch: &mut Scratch<'a>) -> Line<'a> {
+        self.find_client(fields);
+        self.find_user(fields);
+        match fields.judge(scratch) {
+            Line::Event(event) if self.splits_hosts => fields::on_its_host(event, scratch),
+            line => line,
+        }
+    }
+
+    fn find_user(&self, fields: &mut Fields<'_>) {
+        fields.is_user_borrowed = match &self.user_key {
+            UserKey::Auto => false,
+            UserKey::Client | UserKey::ClientAndAgent => true,
+            UserKey::Field(name) => {
+                role::event_field(name).is_some_and(|role| role != Role::UserId)
+            }
+        };
         match &self.user_key {
             UserKey::Auto => {}
             UserKey::Client if !fields.client_ip.is_empty() => {

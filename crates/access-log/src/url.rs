@@ -53,12 +53,24 @@ fn without_port(authority: &[u8]) -> &[u8] {
 pub(crate) fn client_address(client: &[u8]) -> &[u8] {
     let first = up_to(b',', client).trim_ascii();
     let first = first.strip_prefix(b"\"").map_or(first, |quoted| up_to(b'"', quoted));
-    match first {
+    let address = match first {
         b"-" => b"",
         [b'[', bracketed @ ..] if bracketed.contains(&b']') => up_to(b']', bracketed),
         // The last group of a bare IPv6 address is no port.
         _ if without_port(first).contains(&b':') => first,
-        _ => without_port(first),
+        _ => return without_port(first),
+    };
+    unmapped(address)
+}
+
+/// `a.b.c.d` for `::ffff:a.b.c.d`, which is how a socket for both families shows an IPv4 peer.
+#[inline]
+pub(crate) fn unmapped(address: &[u8]) -> &[u8] {
+    match address.split_at_checked(7) {
+        Some((prefix, rest)) if prefix.eq_ignore_ascii_case(b"::ffff:") && rest.contains(&b'.') => {
+            without_port(rest)
+        }
+        _ => address,
     }
 }
 

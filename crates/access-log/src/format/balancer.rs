@@ -8,6 +8,7 @@ use crate::fields::Fields;
 use crate::scratch::Scratch;
 use crate::settings::Settings;
 use crate::text::{is_escaped, present, seconds, size, split_request, split_word, whole};
+use crate::url::unmapped;
 use crate::value::escape::{Escape, unescape};
 use crate::value::latency::Latency;
 
@@ -70,7 +71,7 @@ fn client(word: &[u8]) -> Option<&[u8]> {
     let colon = word.iter().rposition(|&byte| byte == b':')?;
     whole(&word[colon + 1..])?;
     match &word[..colon] {
-        [b'[', address @ .., b']'] | address => Some(address),
+        [b'[', address @ .., b']'] | address => Some(unmapped(address)),
     }
 }
 

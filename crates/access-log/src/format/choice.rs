@@ -32,6 +32,7 @@ fn slot(role: Role) -> Option<usize> {
         Role::Forwarded => 15,
         Role::Log => 16,
         Role::Logger => 17,
+        Role::Hint(_) | Role::ResponseHeaders => return None,
         Role::Cookies | Role::Headers | Role::Object | Role::Unused => return None,
     })
 }

@@ -1,6 +1,7 @@
 //! What the keys of JSON lines and the columns of tables mean.
 
-use crate::role::Role;
+use crate::client::Source;
+use crate::role::{Hint, Role};
 use crate::settings::Settings;
 use crate::user_key::{self, UserKey};
 use crate::value::latency::Unit;
@@ -120,8 +121,22 @@ pub(crate) fn header_role(name: &[u8]) -> Role {
         8 if is(b"referrer") => Role::Referer,
         10 if is(b"user_agent") => Role::Agent,
         15 if is(b"x_forwarded_for") => Role::Forwarded,
+        9 if is(b"x_real_ip") => Role::Hint(Hint::Client(Source::RealIp)),
+        14 if is(b"true_client_ip") => Role::Hint(Hint::Client(Source::TrueClientIp)),
+        16 if is(b"cf_connecting_ip") => Role::Hint(Hint::Client(Source::CfConnectingIp)),
+        14 if is(b"sec_fetch_dest") => Role::Hint(Hint::Destination),
+        11 if is(b"sec_purpose") => Role::Hint(Hint::Purpose),
+        12 if is(b"cf_ipcountry") => Role::Hint(Hint::Country),
+        25 if is(b"cloudfront_viewer_country") => Role::Hint(Hint::Country),
         _ => Role::Unused,
     }
+}
+
+/// The role of a response header.
+#[inline]
+pub(crate) fn response_header_role(name: &[u8]) -> Role {
+    let is_type = name.iter().map(|&byte| normalize(byte)).eq(*b"content_type");
+    if is_type { Role::Hint(Hint::ContentType) } else { Role::Unused }
 }
 
 /// How to treat an object called `name`: `None` to look at each of its members.
@@ -133,6 +148,9 @@ pub(crate) fn object_role(name: &[u8], settings: &Settings) -> Option<Role> {
     match name {
         b"request.headers" | b"http.request.headers" | b"req.headers" | b"headers" => {
             Some(Role::Headers)
+        }
+        b"resp_headers" | b"res.headers" | b"response.headers" | b"http.response.headers" => {
+            Some(Role::ResponseHeaders)
         }
         b"request" | b"req" | b"res" | b"response" | b"url" | b"user_agent" | b"user" => None,
         b"client" | b"source" | b"event" | b"http" | b"http.request" | b"http.response" => None,
@@ -223,7 +241,31 @@ fn built_in(name: &[u8]) -> Key {
         b"cookie" => (Role::Cookies, Vague, Any),
         b"log" => (Role::Log, Vague, Any),
         b"logger" => (Role::Logger, Vague, Any),
-        _ => (header_name(name).map_or(Role::Unused, header_role), Lesser, Any),
+
+        // nginx's `content_type` is the request's.
+        b"sent_http_content_type"
+        | b"upstream_http_content_type"
+        | b"downstream_content_type"
+        | b"response_content_type"
+        | b"sc_content_type"
+        | b"resp_headers.content_type"
+        | b"res.headers.content_type"
+        | b"response.headers.content_type"
+        | b"http.response.headers.content_type"
+        | b"http.response.mime_type" => (Role::Hint(Hint::ContentType), Lesser, Any),
+        b"country"
+        | b"country_code"
+        | b"c_country"
+        | b"geoip_country_code"
+        | b"geoip_city_country_code"
+        | b"geoip2_country_code"
+        | b"geoip2_data_country_code"
+        | b"geoip2_data_country_iso_code" => (Role::Hint(Hint::Country), Vague, Any),
+        _ => match (header_name(name), header_role(name)) {
+            (Some(header), _) => (header_role(header), Lesser, Any),
+            (None, hint @ Role::Hint(_)) => (hint, Lesser, Any),
+            (None, _) => (Role::Unused, Lesser, Any),
+        },
     };
     Key { role, rank, dialect, is_user: false }
 }

@@ -1,6 +1,9 @@
 //! What log formats and W3C logs share: a list of names says what each value of a line is.
 
 use super::Failure;
+use crate::client::Source;
+use crate::fields::Fields;
+use crate::role::Hint;
 use crate::text::present;
 
 /// What a value means.
@@ -8,6 +11,13 @@ use crate::text::present;
 pub(super) enum Role {
     Client,
     ForwardedFor,
+    CfConnectingIp,
+    TrueClientIp,
+    RealIp,
+    Destination,
+    Purpose,
+    ContentType,
+    Country,
     UserId,
     Login,
     Cookies,
@@ -43,7 +53,8 @@ pub(super) enum Role {
 /// The names of each role, the best first.
 pub(super) type Names = [(Role, &'static [&'static str])];
 
-/// The role of each of `given`. Only the best name for a role gets it.
+/// The role of each of `given`. Only the best name for a role gets it, and a name that is the best
+/// for two roles gets the later.
 pub(super) fn roles(known: &Names, given: &[impl AsRef<str>]) -> Vec<Role> {
     let mut roles = vec![Role::Other; given.len()];
     let place = |known: &&str| given.iter().position(|name| name.as_ref() == *known);
@@ -77,6 +88,24 @@ impl<'a> Values<'a> {
     #[inline]
     pub(super) fn get(&self, role: Role) -> &'a [u8] {
         present(self.by_role[role as usize])
+    }
+
+    /// Adds what the rarer headers say to `fields`.
+    #[inline]
+    pub(super) fn note_hints(&self, fields: &mut Fields<'a>) {
+        for (role, hint) in [
+            (Role::CfConnectingIp, Hint::Client(Source::CfConnectingIp)),
+            (Role::TrueClientIp, Hint::Client(Source::TrueClientIp)),
+            (Role::RealIp, Hint::Client(Source::RealIp)),
+            (Role::Destination, Hint::Destination),
+            (Role::Purpose, Hint::Purpose),
+            (Role::ContentType, Hint::ContentType),
+            (Role::Country, Hint::Country),
+        ] {
+            if let text @ [_, ..] = self.get(role) {
+                fields.note(hint, text);
+            }
+        }
     }
 
     /// Where the value starts in the line.

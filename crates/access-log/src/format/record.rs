@@ -1,8 +1,9 @@
 //! Named values become fields: the step that JSON lines and tables share.
 
 use super::names::{Key, Rank};
-use crate::fields::Fields;
-use crate::role::Role;
+use crate::client::Source;
+use crate::fields::{Fields, country};
+use crate::role::{Hint, Role};
 use crate::scratch::Scratch;
 use crate::settings::Settings;
 use crate::text;
@@ -58,7 +59,16 @@ impl<'a> Record<'a> {
             Role::Method => fields.method = word,
             Role::Host => fields.host = text::host(word),
             Role::Forwarded => fields.forwarded_for = word,
-            Role::Client => fields.client_ip = given.map_or(b"", client_address),
+            Role::Client => {
+                fields.client_ip = given.map_or(b"", client_address);
+                if fields.client_ip.len() < word.len() {
+                    fields.claim.offer(Source::List, word);
+                }
+            }
+            Role::Hint(Hint::Country) if key.rank == Rank::Chosen => {
+                fields.country = country(word).or(fields.country);
+            }
+            Role::Hint(hint) => fields.note(hint, word),
             Role::Time => {
                 fields.micros = given.map(|text| settings.locale.time(text)).transpose()?
             }
@@ -84,7 +94,12 @@ impl<'a> Record<'a> {
             {
                 return Err("a record of the access log, not of another of Caddy's logs");
             }
-            Role::Headers | Role::Log | Role::Logger | Role::Object | Role::Unused => {}
+            Role::Headers
+            | Role::ResponseHeaders
+            | Role::Log
+            | Role::Logger
+            | Role::Object
+            | Role::Unused => {}
         }
         Ok(())
     }
@@ -105,6 +120,7 @@ impl<'a> Record<'a> {
         if self.fields.client_ip.is_empty() && self.fields.user_id.is_none_or(<[u8]>::is_empty) {
             let list = self.fields.forwarded_for;
             self.fields.client_ip = if is_address(list) { client_address(list) } else { b"" };
+            self.fields.claim.offer(Source::List, list);
         }
         if !self.clock.is_empty() {
             let joined = settings.locale.time(scratch.join(self.date, b' ', self.clock));

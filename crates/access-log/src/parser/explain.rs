@@ -58,8 +58,7 @@ impl Parser {
                 return Explanation { problem, ..bare(verdict, &found.describe(None)) };
             }
         };
-        settings.identify(&mut fields);
-        let verdict = fields.judge(&mut scratch);
+        let verdict = settings.judge(&mut fields, &mut scratch);
         let expected = match fields.user_id {
             None if fields.client_ip.is_empty() => {
                 "a user or a client (--field user_id=NAME says where it is)"

@@ -152,7 +152,9 @@ fn scratch_for<'a>(buffer: &'a mut Vec<u8>, reader: &Reader, text_len: usize) ->
     // line. JSON may do so thrice; and in the end a host or an absolute url is normalised.
     const DETECTED_FORMATS: usize = 4;
     let attempts = DETECTED_FORMATS + reader.templates.len() * (MAX_WRAPPERS + 1);
-    Scratch::with_room(buffer, (3 * attempts + 1) * text_len)
+    // A user's id with its host takes two copies, and a hash that may be longer than a short row.
+    const ID_WITH_HOST: usize = 5;
+    Scratch::with_room(buffer, (3 * attempts + 1 + ID_WITH_HOST) * text_len)
 }
 
 #[inline(never)]
@@ -178,8 +180,7 @@ fn identify_and_judge<'a>(
     settings: &Settings,
     scratch: &mut Scratch<'a>,
 ) -> Line<'a> {
-    settings.identify(&mut fields);
-    fields.judge(scratch)
+    settings.judge(&mut fields, scratch)
 }
 
 /// A batch ends at either limit, so that its lines are still in the first-level cache.
@@ -226,10 +227,12 @@ impl Job for BlockJob<'_> {
                             settings,
                             &mut scratch,
                         ) {
+                            settings.find_client(&mut record.fields);
                             *line = record.fields.judge(&mut scratch);
                             break 'read len;
                         }
-                    } else if let Some((fields, len)) = ncsa::fast::read(lanes, text, day) {
+                    } else if let Some((mut fields, len)) = ncsa::fast::read(lanes, text, day) {
+                        settings.find_client(&mut fields);
                         *line = fields.judge(&mut scratch);
                         break 'read len;
                     }

@@ -2,6 +2,7 @@
 
 use super::paste::Escaping;
 use super::{Template, time};
+use crate::client::Claim;
 use crate::fields::Fields;
 use crate::format::Failure;
 use crate::format::positional::{Role, Values};
@@ -62,7 +63,7 @@ impl Template {
                 self.join(values.get(Role::Path), values.get(Role::Query), scratch),
             ),
         };
-        Ok(Fields {
+        let mut fields = Fields {
             user_id: Some(user_id),
             micros: Some(micros),
             url: Some(url),
@@ -75,8 +76,11 @@ impl Template {
             status: Some(status),
             bytes_sent,
             latency,
+            claim: Claim::of_client(client),
             ..Fields::default()
-        })
+        };
+        values.note_hints(&mut fields);
+        Ok(fields)
     }
 
     /// Fills `values`, and returns that of the `wanted` variable if there is one.

@@ -3,6 +3,25 @@
 use crate::format::positional::{Names, Role};
 
 pub(super) const NAMES: &Names = &[
+    (Role::CfConnectingIp, &["http_cf_connecting_ip"]),
+    (Role::TrueClientIp, &["http_true_client_ip"]),
+    (Role::RealIp, &["http_x_real_ip"]),
+    (Role::Destination, &["http_sec_fetch_dest"]),
+    (Role::Purpose, &["http_sec_purpose"]),
+    (Role::ContentType, &["sent_http_content_type", "upstream_http_content_type"]),
+    (
+        Role::Country,
+        &[
+            "http_cf_ipcountry",
+            "http_cloudfront_viewer_country",
+            "geoip_country_code",
+            "geoip_city_country_code",
+            "geoip2_country_code",
+            "geoip2_data_country_code",
+            "geoip2_data_country_iso_code",
+            "%geoip_country_code",
+        ],
+    ),
     (
         Role::Client,
         &[

@@ -178,7 +178,7 @@ fn usual_value<'a>(
             }
             (fields.is_mobile, end) = (Some(is_true), at + 5 - usize::from(is_true));
         }
-        Role::Headers | Role::Object => return None,
+        Role::Headers | Role::ResponseHeaders | Role::Object => return None,
         Role::Unused => {
             (_, end) = string(lanes, text, at)
                 .or_else(|| whole_number(text, at).map(|(_, end)| (&[][..], end)))?

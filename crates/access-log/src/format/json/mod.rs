@@ -117,11 +117,16 @@ fn read_value<'a>(
     scratch: &mut Scratch<'a>,
 ) -> Result<(), Failure> {
     let start = cursor.at;
-    if cursor.is_at(b'{') != matches!(key.role, Role::Headers | Role::Object) {
+    let is_headers = matches!(key.role, Role::Headers | Role::ResponseHeaders);
+    if cursor.is_at(b'{') != (is_headers || key.role == Role::Object) {
         return Err(Failure::at(start, "a string or a number"));
     }
-    if key.role == Role::Headers {
-        return cursor.object(|cursor, name| match names::header_role(name) {
+    if is_headers {
+        let role_of = |name| match key.role {
+            Role::Headers => names::header_role(name),
+            _ => names::response_header_role(name),
+        };
+        return cursor.object(|cursor, name| match role_of(name) {
             Role::Host if !record.fields.host.is_empty() => cursor.value(depth + 1).map(drop),
             role if role == Role::Unused || cursor.is_at(b'{') => cursor.value(depth + 1).map(drop),
             role => read_value(cursor, Key::of(role), depth + 1, record, settings, scratch),
@@ -136,7 +141,12 @@ fn read_value<'a>(
             Role::Forwarded | Role::Cookies => {
                 Some(join_strings(&cursor.text[start..cursor.at], key.role, scratch))
             }
-            Role::Referer | Role::Agent | Role::Client | Role::Host | Role::Unused => {
+            Role::Referer
+            | Role::Agent
+            | Role::Client
+            | Role::Host
+            | Role::Hint(_)
+            | Role::Unused => {
                 let first = strings(&cursor.text[start..cursor.at]).next();
                 first.map(|escaped| unescape(escaped, Escape::json, scratch))
             }

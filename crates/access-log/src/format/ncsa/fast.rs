@@ -7,6 +7,7 @@ use std::hint::{cold_path, select_unpredictable};
 
 use super::head::Head;
 use super::{TIME_TO_REQUEST, trailer};
+use crate::client::Claim;
 use crate::fields::Fields;
 use crate::format::line_end;
 use crate::scan::word::{self, Shape};
@@ -69,7 +70,7 @@ pub(crate) fn read<'a>(
     text: &'a [u8],
     day: &mut Day,
 ) -> Option<(Fields<'a>, usize)> {
-    let (host, client_ip, bracket) = client(lanes, text)?;
+    let (Head { host, client_ip, claim, .. }, bracket) = client(lanes, text)?;
     let micros = day.read(lanes, chunk(text, bracket)?)?;
 
     let request = bracket + TIME_TO_REQUEST;
@@ -122,15 +123,16 @@ pub(crate) fn read<'a>(
         forwarded_for,
         status: Some(three_digits(status[2], status[3], status[4])),
         bytes_sent,
-        is_mobile: None,
+        claim,
         latency,
+        ..Fields::default()
     };
     Some((fields, end))
 }
 
-/// The virtual host, the client's address, and where the time's bracket is.
+/// What stands before the time, and where the time's bracket is.
 #[inline(always)]
-fn client(lanes: impl Lanes, text: &[u8]) -> Option<(&[u8], &[u8], usize)> {
+fn client(lanes: impl Lanes, text: &[u8]) -> Option<(Head<'_>, usize)> {
     let ends = lanes.matching_at(text, 0, b'!', *b",")?;
     let len = ends.trailing_zeros() as usize;
     // Addresses and names start in this range; comments, quotes, brackets and `-` do not.
@@ -138,21 +140,23 @@ fn client(lanes: impl Lanes, text: &[u8]) -> Option<(&[u8], &[u8], usize)> {
         return None;
     }
     let colons = lanes.matching_at(text, 0, 0, *b":")? & (ends ^ (ends - 1));
-    // One colon may come before a port; more make an IPv6 address.
-    let address =
-        if colons.is_power_of_two() { client_address(&text[..len]) } else { &text[..len] };
+    // One colon may come before a port; more make an IPv6 address, which may map an IPv4 one.
+    let address = if colons.is_power_of_two() | (colons & 1 != 0) {
+        client_address(&text[..len])
+    } else {
+        &text[..len]
+    };
     if chunk(text, len)? == b" - - [" {
-        return Some((b"", address, len + 5));
+        return Some((
+            Head { host: b"", client_ip: address, claim: Claim::default(), user: len + 3 },
+            len + 5,
+        ));
     }
     cold_path();
     let bracket = lanes.find(text, len, b' ', *b"[")?;
     // The general reader looks no further than the time's bracket either.
     let head = Head::read(&text[..=bracket]).ok()?;
-    (bracket >= head.user + 2 && text[bracket - 1] == b' ').then_some((
-        head.host,
-        head.client_ip,
-        bracket,
-    ))
+    (bracket >= head.user + 2 && text[bracket - 1] == b' ').then_some((head, bracket))
 }
 
 /// A referer or an agent. Absent ones come at random, so this does not branch on them.

@@ -3,6 +3,7 @@
 //! A user name may hold spaces, so the number of words does not tell the forms apart. The second
 //! word does: an ident is nearly always `-`, and a client nearly always an address.
 
+use crate::client::Claim;
 use crate::format::Failure;
 use crate::text::{self, split_word};
 use crate::url::{bare_host, client_address, is_address};
@@ -10,6 +11,7 @@ use crate::url::{bare_host, client_address, is_address};
 pub(super) struct Head<'a> {
     pub(super) host: &'a [u8],
     pub(super) client_ip: &'a [u8],
+    pub(super) claim: Claim<'a>,
     /// Where the user starts.
     pub(super) user: usize,
 }
@@ -20,8 +22,18 @@ impl<'a> Head<'a> {
         let at = |rest: &[u8], expected| Failure::at(line.len() - rest.len(), expected);
         let (first, rest) = list(line).ok_or(at(b"", "a space after the client"))?;
         let (second, after_second) = list(rest).ok_or(at(rest, "an ident"))?;
-        let head = |host, client, user: &[u8]| {
-            Ok(Self { host, client_ip: client_address(client), user: line.len() - user.len() })
+        let head = |host, client: &'a [u8], user: &[u8]| {
+            let from = &line[client.as_ptr().addr() - line.as_ptr().addr()..];
+            let claim = match client.ends_with(b",").then(|| list(from)).flatten() {
+                Some((_, after)) => Claim::of_client(&from[..from.len() - after.len()]),
+                None => Claim::of_client(client),
+            };
+            Ok(Self {
+                host,
+                client_ip: client_address(client),
+                claim,
+                user: line.len() - user.len(),
+            })
         };
         let is_prefix = at(line, "a client's address, or a virtual host and then one");
         if second == b"-" {

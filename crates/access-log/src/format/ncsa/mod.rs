@@ -126,6 +126,7 @@ impl<'a> Body<'a> {
             user_agent: header(self.agent),
             method,
             client_ip: head.client_ip,
+            claim: head.claim,
             host: head.host,
             forwarded_for: trailer::forwarded_for(self.trailer),
             status: Some(self.status),

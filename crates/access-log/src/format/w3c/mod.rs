@@ -20,6 +20,16 @@ const NAMES: &Names = &[
     (Role::Host, &["x-host-header", "cs-host", "cs(host)"]),
     (Role::Cookies, &["cs(cookie)"]),
     (Role::ForwardedFor, &["x-forwarded-for", "cs(x-forwarded-for)"]),
+    (Role::CfConnectingIp, &["cf-connecting-ip", "cs(cf-connecting-ip)"]),
+    (Role::TrueClientIp, &["true-client-ip", "cs(true-client-ip)"]),
+    (Role::RealIp, &["x-real-ip", "cs(x-real-ip)"]),
+    (Role::Destination, &["sec-fetch-dest", "cs(sec-fetch-dest)"]),
+    (Role::Purpose, &["sec-purpose", "cs(sec-purpose)"]),
+    (Role::ContentType, &["sc-content-type", "sc(content-type)"]),
+    (
+        Role::Country,
+        &["c-country", "cf-ipcountry", "cs(cf-ipcountry)", "cs(cloudfront-viewer-country)"],
+    ),
     (Role::TimeTaken, &["time-taken"]),
 ];
 

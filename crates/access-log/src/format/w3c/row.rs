@@ -1,6 +1,7 @@
 //! One row, read by its columns.
 
 use super::Columns;
+use crate::client::Claim;
 use crate::fields::Fields;
 use crate::format::Failure;
 use crate::format::positional::{Role, Values};
@@ -65,7 +66,7 @@ impl Columns {
                 None => self.named(line, wanted),
             },
         };
-        Ok(Fields {
+        let mut fields = Fields {
             user_id: Some(user_id),
             micros: Some(micros),
             url: Some(url),
@@ -78,8 +79,11 @@ impl Columns {
             status: Some(status),
             bytes_sent,
             latency,
+            claim: Claim::of_client(value(Role::Client)),
             ..Fields::default()
-        })
+        };
+        values.note_hints(&mut fields);
+        Ok(fields)
     }
 
     /// The standard and CloudFront count seconds, with a fraction; IIS counts whole milliseconds.
