@@ -18,6 +18,7 @@ use crate::settings::Settings;
 use crate::value::escape::{Escape, unescape};
 
 /// What a line's object turns out to be.
+#[expect(clippy::large_enum_variant, reason = "a box would allocate for every line")]
 pub(super) enum Object<'a> {
     /// With the name of its format.
     Request(Fields<'a>, &'static str),
