@@ -210,7 +210,8 @@ pub struct ReadSummary {
     pub pending: u64,
     /// The sources that are only the beginning of a known one.
     pub old_copies: Vec<PathBuf>,
-    /// Whether lines that could be read are left for later, so that older lines may yet come.
+    /// Whether lines that could be read are left for later, so that older lines may yet come. The
+    /// files that [`has_more`](Self::has_more) stands for are not among them.
     pub has_waiting: bool,
     /// Whether changed files were left for the next read, which should follow this one's commit at once.
     pub has_more: bool,
@@ -231,14 +232,21 @@ impl ReadSummary {
     pub fn follow(&mut self, earlier: Self) {
         self.pending += earlier.pending;
         self.logs += earlier.logs;
+        self.has_waiting |= earlier.has_waiting;
         self.old_copies.splice(..0, earlier.old_copies);
         self.warnings.splice(..0, earlier.warnings);
         self.reminders.splice(..0, earlier.reminders);
         self.failures.splice(..0, earlier.failures);
     }
 
-    /// Warns of a source that is no log. Files of a well-known kind share one warning.
-    pub(crate) fn note_no_log(&mut self, path: &Path, description: String, was_said: bool) {
+    /// Warns of a source that is no log. Files of a well-known kind share one warning, unless named.
+    pub(crate) fn note_no_log(
+        &mut self,
+        path: &Path,
+        description: String,
+        is_named: bool,
+        was_said: bool,
+    ) {
         const KINDS: [(&str, &str); 5] = [
             ("error.log", "error log"),
             ("error_log", "error log"),
@@ -248,7 +256,8 @@ impl ReadSummary {
         ];
         let list = if was_said { &mut self.reminders } else { &mut self.warnings };
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let Some(&(_, wanted)) = KINDS.iter().find(|(part, _)| name.contains(part)) else {
+        let Some(&(_, wanted)) = KINDS.iter().find(|(part, _)| !is_named && name.contains(part))
+        else {
             return list.push(Warning::NotALog { path: path.to_owned(), description });
         };
         let same = list.iter_mut().find_map(|warning| match warning {

@@ -119,8 +119,7 @@ impl<'a, S: StateStore> LogReader<'a, S> {
             positions.done =
                 has_more.then(|| listed.sources.iter().map(|file| path_hash(&file.path)).collect());
             summary.has_more = has_more;
-            summary.has_waiting |=
-                retry.summary.has_waiting || has_more || !summary.failures.is_empty();
+            summary.has_waiting |= retry.summary.has_waiting || !summary.failures.is_empty();
             if summary.logs == 0
                 && summary.other_files > 0
                 && summary.failures.is_empty()

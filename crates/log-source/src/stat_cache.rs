@@ -17,6 +17,9 @@ use crate::options::{Options, Spaces};
 use crate::record;
 use crate::source::{DAY, FileStat, Origin, Source, is_url};
 
+/// A smaller file that was no log is cheap to read again, and may as well have been written anew.
+const CHEAP_BYTES: u64 = 1 << 20;
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct CachedStat {
     pub stat: FileStat,
@@ -209,14 +212,12 @@ impl StatCache {
 
     /// For a file that was no log and has only grown since: its size then, and the reason.
     pub(crate) fn grown_other(&self, source: &Source) -> Option<(u64, &str)> {
-        /// A smaller file is cheap to read again, and may as well have been written anew.
-        const LEAST_BYTES: u64 = 1 << 20;
         let CachedStat { stat, role: Role::Other { formats_tag, reason }, .. } =
             self.in_place(source)?
         else {
             return None;
         };
-        let has_grown = (LEAST_BYTES..source.size()).contains(&stat.size);
+        let has_grown = (CHEAP_BYTES..source.size()).contains(&stat.size);
         (has_grown && *formats_tag == self.formats_tag).then_some((stat.size, reason))
     }
 
@@ -262,6 +263,8 @@ impl StatCache {
         let is_outdated = match cached.role {
             _ if source.origin == Origin::Member => true,
             Role::Unrelated => source.sibling_of().is_none(),
+            // Its first line is to be shown, and that is never saved.
+            Role::Other { .. } if source.origin == Origin::Named && stat.size < CHEAP_BYTES => true,
             Role::Other { formats_tag, .. } | Role::Archive { formats_tag } => {
                 formats_tag != self.formats_tag
             }

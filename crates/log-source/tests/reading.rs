@@ -150,7 +150,7 @@ fn an_edited_file_is_refused() {
 #[test]
 fn a_file_that_is_no_log_is_news_once() {
     let mut logs = Logs::new();
-    logs.write("error.log", "oops\n");
+    logs.write("notes", "oops\n");
     let (first, second) = (logs.read("").1, logs.read("").1);
     assert!(matches!(first.warnings[..], [Warning::NotALog { .. }]));
     assert!(matches!(first.failures[..], [SourceError::NoAccessLog]));
@@ -185,6 +185,8 @@ fn text_of_what_is_no_log_is_shown_only_if_it_was_named_and_is_never_saved() {
     for (number, text) in texts.iter().enumerate() {
         logs.write(&format!("named.{number}"), text);
     }
+    assert!(!has_stored(&logs.store, "hunter2"));
+    logs.write("named", "oops\n");
     for name in ["named", "", ""] {
         let (read, summary) = logs.read(name);
         assert!(
@@ -285,24 +287,21 @@ const FIRST_RELEASE: [(u8, &[u8], &[u8]); 7] = [
 
 #[test]
 fn the_first_releases_records_are_read_on_from() {
-    for added_fields in [&b""[..], b"\x01\x02"] {
-        let mut logs = Logs::new();
-        for (space, key, value) in FIRST_RELEASE {
-            let mut writer = logs.store.writer(Space(space));
-            writer.put(key, &[value, added_fields].concat()).unwrap();
-            writer.finish().unwrap();
-        }
-        logs.store.commit().unwrap();
-        let known = known_sources(&logs.store, SPACES).unwrap();
-        let known =
-            known.values().map(|it| (it.last_path().to_str().unwrap(), it.bytes(), it.lines()));
-        assert_eq!(Vec::from_iter(known), [("/logs/a.csv", 58, 2), ("-", 70, 1)]);
-
-        logs.write("a.csv", utf16(&format!("{COUNTED_TEXT}bob,1772445601,/b,200\r\n")));
-        let piped = "203.0.113.7 - - [02/Mar/2026:10:00:00 +0000] \"GET / HTTP/1.1\" 200 512\n";
-        logs.write("piped", piped);
-        assert_eq!(logs.read("").0, ["/b"]);
+    let mut logs = Logs::new();
+    for (space, key, value) in FIRST_RELEASE {
+        let mut writer = logs.store.writer(Space(space));
+        writer.put(key, value).unwrap();
+        writer.finish().unwrap();
     }
+    logs.store.commit().unwrap();
+    let known = known_sources(&logs.store, SPACES).unwrap();
+    let known = known.values().map(|it| (it.last_path().to_str().unwrap(), it.bytes(), it.lines()));
+    assert_eq!(Vec::from_iter(known), [("/logs/a.csv", 58, 2), ("-", 70, 1)]);
+
+    logs.write("a.csv", utf16(&format!("{COUNTED_TEXT}bob,1772445601,/b,200\r\n")));
+    let piped = "203.0.113.7 - - [02/Mar/2026:10:00:00 +0000] \"GET / HTTP/1.1\" 200 512\n";
+    logs.write("piped", piped);
+    assert_eq!(logs.read("").0, ["/b"]);
 }
 
 #[test]

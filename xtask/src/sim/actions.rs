@@ -8,11 +8,14 @@ use rand::seq::IndexedRandom;
 
 use super::Random;
 use super::ledger::Ledger;
-use super::lines::{Lines, SITES};
-use super::logs::Logs;
+use super::lines::{self, Lines, SITES};
+use super::logs::{Log, Logs};
 
 /// Values of `--lateness`, in seconds.
 const LATENESSES: [i64; 4] = [60, 600, 3600, 4 * 3600];
+
+/// Fewer equal hits in two files may be chance, and then count twice.
+const FEWEST_REPEATED: usize = 8;
 
 pub(super) struct World {
     pub(super) random: Random,
@@ -92,8 +95,28 @@ const ACTIONS: &[Action] = &[
     REBUILD,
 ];
 
-/// Sealed sessions keep their `--site`, so no fresh run would give their tables.
-const WITHOUT_SEALING: &[Action] = &[Action { name: "change site", weight: 2, apply: change_site }];
+/// Sealed sessions keep their `--site`, so no fresh run would give their tables. Sealed hits are not
+/// known when they come again, and the ledger cannot tell equal lines apart.
+const WITHOUT_SEALING: &[Action] = &[
+    Action { name: "change site", weight: 2, apply: change_site },
+    Action {
+        name: "overlap",
+        weight: 3,
+        apply: |world| bring_back(world, |hits| drop(hits.drain(..hits.len() / 3))),
+    },
+    Action {
+        name: "sort",
+        weight: 3,
+        apply: |world| bring_back(world, |hits| hits.sort_unstable()),
+    },
+    Action {
+        name: "filter",
+        weight: 3,
+        apply: |world| bring_back(world, |hits| hits.retain(|hit| hit.contains("\" 200 "))),
+    },
+    Action { name: "join", weight: 4, apply: join },
+    Action { name: "split over two servers", weight: 3, apply: split },
+];
 
 const WITH_SEALING: &[Action] =
     &[SET_LATENESS, Action { name: "clear lateness", weight: 2, apply: clear_lateness }];
@@ -133,6 +156,52 @@ fn copy(World { random, logs, .. }: &mut World) -> Result<()> {
     fs::write(&path, &log.text[..length])?;
     log.copies.push(path);
     Ok(())
+}
+
+/// Bad lines are left out, since a repeated reject may be listed twice.
+fn hits_of(text: &str) -> Vec<&str> {
+    text.split_inclusive('\n').filter(|line| lines::time_of(line).is_some()).collect()
+}
+
+/// Writes hits of a log to another file.
+fn bring_back(World { random, logs, .. }: &mut World, change: fn(&mut Vec<&str>)) -> Result<()> {
+    let path = logs.new_copy_path();
+    let index = random.random_range(0..=logs.rotated.len());
+    let log = logs.rotated.get_mut(index).unwrap_or(&mut logs.live);
+    let mut hits = hits_of(&log.text);
+    change(&mut hits);
+    if hits.len() >= FEWEST_REPEATED {
+        fs::write(&path, hits.concat())?;
+        log.copies.push(path);
+    }
+    Ok(())
+}
+
+/// Rotates, and joins the rotated logs in one file, which goes when the oldest of them does.
+fn join(world: &mut World) -> Result<()> {
+    rename(world)?;
+    let path = world.logs.new_copy_path();
+    let is_long = |log: &&mut Log| hits_of(&log.text).len() >= FEWEST_REPEATED;
+    let mut joined = Vec::from_iter(world.logs.rotated.iter_mut().filter(is_long));
+    let text = String::from_iter(joined.iter().rev().flat_map(|log| hits_of(&log.text)));
+    if let Some(oldest) = joined.first_mut() {
+        fs::write(&path, text)?;
+        oldest.copies.push(path);
+    }
+    Ok(())
+}
+
+/// Each server gets every other hit, and both log the same health checks.
+fn split(World { random, lines, logs, .. }: &mut World) -> Result<()> {
+    let mut shares = [String::new(), String::new()];
+    for _ in 0..random.random_range(10..40) {
+        let own = [lines.good(random), lines.good(random)];
+        for (share, hit) in shares.iter_mut().zip(own) {
+            *share += &(hit + &lines.health_check());
+        }
+    }
+    logs.append(&shares[0])?;
+    logs.append_to_second_server(&shares[1])
 }
 
 fn pipe(world: &mut World) -> Result<()> {

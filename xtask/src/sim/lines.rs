@@ -84,6 +84,13 @@ impl Lines {
         )
     }
 
+    /// The same line until the next good one.
+    pub(super) fn health_check(&self) -> String {
+        let time = Timestamp::from_second(START + self.seconds).unwrap_or_default();
+        let time = time.strftime(TIME_FORMAT);
+        format!("192.0.2.99 - - [{time}] \"GET / HTTP/1.1\" 200 2 \"-\" \"kube-probe/1.30\"\n")
+    }
+
     fn next_time(&self, random: &mut Random) -> i64 {
         let is_late = random.random_bool(0.2);
         let time =

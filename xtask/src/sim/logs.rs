@@ -27,6 +27,8 @@ pub(super) struct Logs {
     pub(super) live: Log,
     /// Oldest first.
     pub(super) rotated: Vec<Log>,
+    /// It is never rotated.
+    second_server: Log,
     /// The live log's unfinished last line, and how much of it is written.
     half_line: Option<(String, usize)>,
     /// Lines that are in the tables but in no file: piped, or deleted since.
@@ -39,8 +41,11 @@ impl Logs {
         fs::create_dir_all(dir.join("copies"))?;
         let live = Log { path: dir.join(LIVE_NAME), ..Log::default() };
         File::create(&live.path)?;
+        let second_server = Log { path: dir.join("second.log"), ..Log::default() };
+        File::create(&second_server.path)?;
         Ok(Self {
             dir,
+            second_server,
             live,
             rotated: Vec::new(),
             half_line: None,
@@ -50,25 +55,35 @@ impl Logs {
     }
 
     pub(super) fn all_lines(&self) -> String {
-        let in_files = self.rotated.iter().chain([&self.live]).map(|log| log.text.as_str());
+        let in_files = self
+            .rotated
+            .iter()
+            .chain([&self.live, &self.second_server])
+            .map(|log| log.text.as_str());
         in_files.chain([self.only_in_tables.as_str()]).collect()
     }
 
     pub(super) fn mark_counted(&mut self) {
-        for log in self.rotated.iter_mut().chain([&mut self.live]) {
+        for log in self.rotated.iter_mut().chain([&mut self.live, &mut self.second_server]) {
             log.counted = log.text.len();
         }
     }
 
     /// Whether naming the live log is enough, as every rotated one continues a known source.
     pub(super) fn live_name_covers_all(&self) -> bool {
-        self.rotated.iter().all(|log| log.counted > 0 || log.text.is_empty())
+        self.second_server.counted == self.second_server.text.len()
+            && self.rotated.iter().all(|log| log.counted > 0 || log.text.is_empty())
     }
 
     pub(super) fn append(&mut self, lines: &str) -> Result<()> {
         self.finish_line()?;
         self.live.text += lines;
         append(&self.live.path, lines)
+    }
+
+    pub(super) fn append_to_second_server(&mut self, lines: &str) -> Result<()> {
+        self.second_server.text += lines;
+        append(&self.second_server.path, lines)
     }
 
     pub(super) fn begin_line(&mut self, line: String, written: usize) -> Result<()> {

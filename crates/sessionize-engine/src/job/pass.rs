@@ -43,21 +43,22 @@ impl Job {
     /// Counts what is new in the sources, commits, and publishes. After an error, drop the job or
     /// [suspend](Self::suspend) it.
     pub fn pass(&mut self, sources: &Sources) -> Result<Pass> {
-        let mut pass = self.commit_some(sources)?;
+        let mut pass = self.commit_some(sources, ReadSummary::default())?;
         // More files than the memory has room for take several commits.
         while pass.sources.has_more && pass.totals.is_some() {
-            let mut later = self.commit_some(sources)?;
+            let mut later = self.commit_some(sources, pass.sources)?;
             later.counts.merge(&pass.counts);
-            later.sources.follow(pass.sources);
             later.commit_time = later.commit_time.or(pass.commit_time);
             pass = Pass { hints: pass.hints, ..later };
         }
         Ok(pass)
     }
 
-    fn commit_some(&mut self, given: &Sources) -> Result<Pass> {
+    /// What the `earlier` commits of this pass left waiting holds the watermark in this one too.
+    fn commit_some(&mut self, given: &Sources, earlier: ReadSummary) -> Result<Pass> {
         self.state.check_in_place()?;
-        let Read { partials, folded, positions, sources } = self.read(given)?;
+        let Read { partials, folded, positions, mut sources } = self.read(given)?;
+        sources.follow(earlier);
         self.note_late_lines(&folded.counts);
         self.note_mostly_rejected(&folded, &positions);
         let hints = folded.sample.hints(&folded.counts, &self.settings);
@@ -75,7 +76,8 @@ impl Job {
         if is_first || self.settings != head.settings || pass.counts.changes_tables() {
             self.writer.progress.start("writing");
             let started = Instant::now();
-            self.write(partials, &positions, &folded, !pass.sources.has_waiting)?;
+            let has_read_all = !pass.sources.has_waiting && !pass.sources.has_more;
+            self.write(partials, &positions, &folded, has_read_all)?;
             pass.commit_time = Some(started.elapsed());
             trace!(seconds = started.elapsed().as_secs_f64(), "merged, committed and published");
         } else {

@@ -63,7 +63,7 @@ pub(crate) fn review(
         skipped.spill_if_full()
     })?;
     let skips = Skips::write(&skipped.into_partition(), temp_dir)?;
-    let judge = |(doubt, found)| is_confirmed(doubt, found, new, &skips);
+    let judge = |(doubt, found)| is_confirmed(store, doubt, found, new, &skips);
     let is_confirmed = doubts.iter().zip(found_again).map(judge).collect::<Result<_>>()?;
     Ok(Review { skips, is_confirmed })
 }
@@ -93,23 +93,48 @@ fn surplus(repeats: &Repeats, time: i64, members: &[Member]) -> Vec<(u64, u64)> 
 #[derive(Clone, Copy, Default)]
 struct FoundAgain {
     last_offset: u64,
-    newest: i64,
+    /// How many of the hits that have the known source's newest time.
+    at_end: usize,
 }
 
 impl FoundAgain {
     fn note(&mut self, doubt: &Doubt, time: i64, members: &[Member]) {
-        if members.iter().any(|member| member.source == doubt.known_id) {
-            for member in members.iter().filter(|member| member.source == doubt.id) {
-                self.last_offset = self.last_offset.max(member.offset.unwrap_or_default());
-                self.newest = self.newest.max(time);
-            }
+        let of = |source| members.iter().filter(move |member| member.source == source);
+        let copies = of(doubt.known_id).count().min(of(doubt.id).count());
+        if copies > 0 {
+            let last = of(doubt.id).filter_map(|member| member.offset).max();
+            self.last_offset = self.last_offset.max(last.unwrap_or_default());
+            self.at_end += if time == known_end(doubt) { copies } else { 0 };
         }
     }
 }
 
+fn known_end(doubt: &Doubt) -> i64 {
+    doubt.known_span.map_or(i64::MAX, |span| millis(span.end()))
+}
+
+/// How many stored hits of the known source have its newest time.
+fn count_at_end(store: &Store, doubt: &Doubt) -> Result<usize> {
+    let (end, mut reader, mut hits) = (known_end(doubt), store.reader(SPACE)?, Vec::new());
+    let prefix = [key_at(end), doubt.known_id.to_be_bytes()].concat();
+    reader.seek(&prefix)?;
+    while let Some((key, value)) = reader.entry().filter(|(key, _)| key.starts_with(&prefix)) {
+        Record::stored(key, value)?.decode(&mut hits)?;
+        reader.advance()?;
+    }
+    Ok(hits.iter().filter(|hit| hit.time == end).count())
+}
+
 /// A file is an old copy if all its hits were counted, and edited if one that was not stands among them.
-fn is_confirmed(doubt: &Doubt, found: FoundAgain, new: &Partition, skips: &Skips) -> Result<bool> {
-    let known_end = doubt.known_span.map_or(i64::MAX, |span| millis(span.end()));
+fn is_confirmed(
+    store: &Store,
+    doubt: &Doubt,
+    found: FoundAgain,
+    new: &Partition,
+    skips: &Skips,
+) -> Result<bool> {
+    // A new hit that is no later than a missing last one may be that one, changed.
+    let lacks_end = found.at_end < count_at_end(store, doubt)?.max(1);
     let (mut cursor, mut hits, mut skipped) = (new.cursor()?, Vec::new(), Vec::new());
     while let Some((key, value)) = cursor.next()? {
         let record = Record::new(key, value)?;
@@ -125,7 +150,7 @@ fn is_confirmed(doubt: &Doubt, found: FoundAgain, new: &Partition, skips: &Skips
             let is_new = |offset: &u64| skipped.binary_search(offset).is_err();
             let Some(offset) = hit.member().offset.filter(is_new) else { continue };
             let is_among_counted =
-                offset < found.last_offset || found.newest < known_end && hit.time < known_end;
+                offset < found.last_offset || lacks_end && hit.time <= known_end(doubt);
             if doubt.may_be_edited && is_among_counted {
                 return Ok(true);
             } else if !doubt.may_be_edited && doubt.open_line_at != Some(offset) {

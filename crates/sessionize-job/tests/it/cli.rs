@@ -131,18 +131,16 @@ fn an_error_log_among_access_logs_is_left_unread_with_a_warning() {
     scratch.write("error.log", ERROR_LOG);
     let outcome = scratch.sessionize(&["run", ".", "--json"]).exits(0);
     assert_eq!(outcome.summary()["lines"], log.lines);
-    outcome.says(&["warning: ", "error.log", "upstream timed out"]);
+    assert!(!outcome.says(&["warning: ", "error.log"]).stderr.contains("upstream timed out"));
     assert_tables(&scratch.out(), &log.hits, &Settings::default());
     assert_rejects(&scratch.out(), &[]);
 }
 
 #[test]
-fn a_file_is_a_log_if_one_of_its_first_thousand_lines_is() {
-    for (before, lines) in [(999, 1005), (1000, 3)] {
-        let (scratch, log) = with_log();
-        scratch.write("other.log", ["nonsense\n".repeat(before).into(), log.bytes].concat());
-        scratch.run(&["access.log", "other.log"]).counts(lines);
-    }
+fn a_file_is_a_log_however_late_its_first_hit_comes() {
+    let (scratch, log) = with_log();
+    scratch.write("other.log", ["nonsense\n".repeat(5000).into(), log.bytes].concat());
+    scratch.run(&["other.log"]).counts(5003).says(&["5,000 lines of", "other.log were rejected"]);
 }
 
 #[test]

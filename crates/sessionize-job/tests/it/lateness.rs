@@ -51,9 +51,8 @@ fn the_watermark_ignores_stray_stamps_and_never_goes_back() {
         assert_eq!(watermark(&scratch), Some(expected));
     }
 
-    run(one(2_000_000_000), &[]);
-    let now = (jiff::Timestamp::now().as_microsecond() - START) / SECOND;
-    assert!(watermark(&scratch).is_some_and(|at| 10_000 < at && at <= now));
+    run(crowd(2_000_000_000).repeat(2), &[]);
+    assert_eq!(watermark(&scratch), Some(10_000));
 }
 
 #[test]
@@ -79,11 +78,34 @@ fn a_session_is_open_until_the_watermark_is_more_than_the_gap_past_it() {
 }
 
 #[test]
-fn a_source_that_cannot_be_read_does_not_hold_the_watermark() {
+fn a_missing_or_damaged_source_holds_the_watermark() {
     let scratch = Scratch::new();
     scratch.write(LOG, crowd(10_000));
-    scratch.run(&[LOG, "gone.log", "--lateness=1h"]).exits(1);
-    assert_eq!(watermark(&scratch), Some(6400));
+    scratch.run(&[LOG, "old.gz", "--lateness=1h"]).exits(1);
+    scratch.write("old.gz", &gzip(&one(0))[..40]);
+    scratch.age("old.gz");
+    scratch.append(LOG, crowd(20_000));
+    scratch.run(&[LOG, "old.gz"]).exits(1);
+    assert_eq!(watermark(&scratch), None);
+    scratch.write("old.gz", gzip(&one(0)));
+    assert_eq!(scratch.run(&[LOG, "old.gz"]).counts(1).summary()["accepted"], 1);
+    assert_eq!(watermark(&scratch), Some(16_400));
+}
+
+#[test]
+fn many_files_take_several_commits_and_a_damaged_one_holds_the_watermark_through_all() {
+    let scratch = Scratch::new();
+    for number in 0..2010 {
+        scratch.write(&format!("logs/{number:04}"), lines([2009 - number]));
+    }
+    scratch.write("damaged.gz", &gzip(&lines([5000]))[..40]);
+    scratch.age("damaged.gz");
+    let args = ["damaged.gz", "logs", "--lateness=1h", "--memory=4M", "-vv"];
+    let outcome = scratch.run(&args).exits(1).says(&["cannot read damaged.gz"]);
+    assert_eq!(outcome.stderr.matches("merged, committed and published").count(), 2);
+    assert_eq!((&outcome.summary()["accepted"], watermark(&scratch)), (&2010.into(), None));
+    scratch.run(&["logs"]).counts(0);
+    scratch.holds(0..2010);
 }
 
 #[test]
@@ -204,8 +226,7 @@ fn another_site_leaves_sealed_sessions_as_they_are() {
 #[test]
 fn an_edited_source_holds_the_watermark_until_it_is_restored() {
     let scratch = Scratch::having_read(200);
-    let mut edited = lines(0..300);
-    edited.drain(5000..5010);
+    let edited = String::from_utf8(lines(0..300)).unwrap().replace("/000100", "/edited");
     scratch.write(LOG, edited);
     scratch.write("logs/other.log", crowd(1_000_000));
     scratch.run(&["logs", "--lateness", "1h"]).exits(1).says(&["was edited"]);
@@ -214,13 +235,12 @@ fn an_edited_source_holds_the_watermark_until_it_is_restored() {
 }
 
 #[test]
-fn a_skipped_rotation_can_still_be_named() {
+fn a_whole_rotation_between_two_runs_is_not_too_late() {
     let scratch = Scratch::having_read(200);
     scratch.rename(LOG, "logs/access.log.2");
     scratch.write("logs/access.log.1", lines(200..300));
     scratch.write(LOG, crowd(1_000_000));
-    scratch.run(&[LOG, "--lateness", "1h"]).counts(100).says(&["name it to count it"]);
-    assert_eq!(scratch.run(&["logs/access.log.1"]).counts(100).summary()["rejected"], 0);
+    assert_eq!(scratch.run(&[LOG, "--lateness", "1h"]).counts(200).summary()["rejected"], 0);
 }
 
 #[test]

@@ -118,7 +118,7 @@ fn a_rebuild_names_the_sources_it_would_lose_and_needs_force() {
     scratch.run(&[LOG, "--rebuild"]).exits(1).says(&["1 source", "access.log.1", "--force"]);
     scratch.write("old-copy", lines(0..50));
     scratch.run(&[LOG, "old-copy", "--rebuild"]).exits(1).says(&["access.log.1"]);
-    scratch.run(&[LOG, "--force"]).exits(2).says(&["--rebuild"]);
+    scratch.run(&[LOG, "--force"]).counts(0);
     scratch.holds(0..110);
 
     let forced = scratch.run(&[LOG, "--rebuild", "--force"]).counts(5).says(&["access.log.1"]);

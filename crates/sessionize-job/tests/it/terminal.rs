@@ -26,10 +26,12 @@ fn hit(text: &str) -> String {
 fn logs_and_file_names_are_escaped() {
     let (scratch, name) = (Scratch::new(), format!("logs/{HOSTILE}.log"));
     scratch.write(&name, hit(HOSTILE) + HOSTILE + "\n" + &hit("plain"));
-    scratch.write("logs/other.log", format!("{HOSTILE}\n"));
+    scratch.write(&format!("logs/{HOSTILE}.txt"), format!("{HOSTILE}\n"));
     assert_escaped(&scratch.sessionize(&["run", "logs"]).exits(0));
     assert_escaped(&scratch.sessionize(&["inspect", &name]).exits(0));
     assert_escaped(&scratch.sessionize(&["status"]).exits(0));
+    assert_escaped(&scratch.sessionize(&["sources"]).exits(0));
+    assert_escaped(&scratch.sessionize(&["run", "logs", "-vv"]).exits(0));
     assert_escaped(&scratch.sessionize(&["run", HOSTILE, "--out", "new"]).exits(1));
 
     let json = scratch.sessionize(&["status", "--json"]).exits(0);

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 
 use serde_json::json;
 
-use crate::harness::{Log, Scratch, gzip};
+use crate::harness::{Hit, Log, Scratch, gzip};
 use crate::model::{Settings, assert_rejects, assert_tables};
 use crate::numbered::{LOG, hit, lines};
 
@@ -140,19 +140,11 @@ fn a_file_refilled_after_nuls_is_counted_whole_each_time() {
 #[test]
 fn an_edited_file_is_refused_by_name_until_it_is_restored() {
     let scratch = Scratch::having_read(1000);
-    let replaced = |at| lines((0..1000).map(|n| if n == at { 5000 } else { n }));
-    let without = |at, end| lines((0..end).filter(|n| *n != at));
+    let changed = |at| Log::of((0..1000).map(|n| if n == at { edited(n) } else { hit(n) })).bytes;
     let inserted = lines((0..500).chain([5000]).chain(500..1000));
-    for edited in [
-        replaced(60),
-        replaced(500),
-        replaced(999),
-        without(500, 1000),
-        without(500, 1100),
-        inserted,
-    ] {
-        scratch.write(LOG, edited);
-        scratch.run(&["logs"]).exits(1).says(&[LOG, "edited", "--rebuild"]);
+    for content in [changed(60), changed(500), changed(999), inserted] {
+        scratch.write(LOG, content);
+        scratch.run(&["logs"]).exits(1).says(&[LOG, "edited", "--force", "--rebuild"]);
     }
     scratch.write("logs/other.log", lines(2000..2010));
     scratch.run(&["logs"]).exits(1).says(&[LOG, "edited"]);
@@ -160,6 +152,38 @@ fn an_edited_file_is_refused_by_name_until_it_is_restored() {
     scratch.write(LOG, lines(0..1001));
     scratch.run(&["logs"]).counts(1);
     scratch.holds((0..1001).chain(2000..2010));
+}
+
+fn edited(number: i64) -> Hit {
+    Hit { status: 404, ..hit(number) }
+}
+
+#[test]
+fn a_changed_last_line_is_told_from_a_new_one_of_the_same_second() {
+    let at_once = |url: &str| Hit { url: url.into(), ..hit(200) };
+    let log = |first, urls: &[&str]| {
+        let early = (0..200).filter(|n| *n != first).map(hit);
+        Log::of(early.chain(urls.iter().map(|url| at_once(url)))).bytes
+    };
+    let scratch = Scratch::new();
+    scratch.write(LOG, log(-1, &["/a", "/b"]));
+    scratch.run(&[LOG]).counts(202);
+    scratch.write(LOG, log(-1, &["/a", "/c"]));
+    scratch.run(&[LOG]).exits(1).says(&["edited"]);
+    scratch.write(LOG, log(100, &["/a", "/b", "/c"]));
+    assert_eq!(scratch.run(&[LOG]).exits(0).summary()["accepted"], 1);
+}
+
+#[test]
+fn force_counts_the_changed_lines_of_an_edited_file_as_new() {
+    let scratch = Scratch::having_read(200);
+    scratch.write(LOG, Log::of((0..210).map(|n| if n == 100 { edited(n) } else { hit(n) })).bytes);
+    scratch.run(&[LOG]).exits(1);
+    assert_eq!(scratch.run(&[LOG, "--force"]).counts(210).summary()["repeated"], 199);
+    scratch.append(LOG, lines([210]));
+    scratch.run(&[LOG]).counts(1);
+    let all = Vec::from_iter((0..211).map(hit).chain([edited(100)]));
+    assert_tables(&scratch.out(), &all, &Settings::default());
 }
 
 /// Which is why appending to a large file costs little.
@@ -180,20 +204,20 @@ fn a_file_that_lost_one_of_its_last_lines_is_not_counted_twice_when_it_grows() {
     scratch.write(LOG, lines((0..1000).filter(|n| *n != 997)));
     scratch.run(&["logs"]);
     scratch.append(LOG, lines(1000..1100));
-    scratch.run(&["logs"]).exits(1).says(&[LOG, "edited"]);
-    scratch.holds(0..1000);
+    scratch.run(&["logs"]).exits(0);
+    scratch.holds(0..1100);
 }
 
 #[test]
-fn a_change_within_the_first_4_kib_makes_a_new_source() {
+fn a_file_refilled_after_its_first_lines_counts_those_once() {
     let scratch = Scratch::having_read(100);
     scratch.write(LOG, lines((0..20).chain(200..280)));
     scratch.run(&["logs"]).counts(100);
-    scratch.holds((0..100).chain(0..20).chain(200..280));
+    scratch.holds((0..100).chain(200..280));
 }
 
 #[test]
-fn two_servers_whose_logs_start_alike_are_both_counted_whole() {
+fn logs_that_start_alike_repeat_each_other_only_if_they_share_enough() {
     for (shared, own) in [(1, 1), (1, 200), (60, 1), (60, 200), (500, 1), (500, 200)] {
         for is_same_run in [false, true] {
             println!("{shared} shared lines, {own} of its own, in the same run: {is_same_run}");
@@ -208,23 +232,24 @@ fn two_servers_whose_logs_start_alike_are_both_counted_whole() {
             scratch.append("logs/web1", lines([3000]));
             scratch.append("logs/web2", lines([4000]));
             scratch.run(&["logs"]).counts(2);
+            let twin = twin.skip(if shared < 8 { 0 } else { shared as usize });
             scratch.holds(first.chain(twin).chain([3000, 4000]));
         }
     }
 }
 
 #[test]
-fn a_twin_that_was_a_mere_beginning_is_counted_whole_once_it_differs() {
+fn a_twin_that_was_a_mere_beginning_adds_its_own_lines_once_it_differs() {
     let scratch = Scratch::having_read(300);
     scratch.write("logs/web2", lines(0..200));
     scratch.run(&["logs"]).counts(0);
     scratch.append("logs/web2", lines(1000..1200));
     scratch.run(&["logs"]).counts(400);
-    scratch.holds((0..300).chain(0..200).chain(1000..1200));
+    scratch.holds((0..300).chain(1000..1200));
 }
 
 #[test]
-fn of_two_different_continuations_the_second_is_counted_whole() {
+fn two_different_continuations_count_their_common_start_once() {
     for is_same_run in [false, true] {
         let scratch = Scratch::having_read(100);
         scratch.append(LOG, lines(100..110));
@@ -234,7 +259,7 @@ fn of_two_different_continuations_the_second_is_counted_whole() {
         scratch.write("logs/a-fork", lines((0..100).chain(200..220)));
         scratch.run(&["logs"]).counts(if is_same_run { 130 } else { 120 });
         scratch.run(&["logs"]).counts(0);
-        scratch.holds((0..110).chain(0..100).chain(200..220));
+        scratch.holds((0..110).chain(200..220));
     }
 }
 

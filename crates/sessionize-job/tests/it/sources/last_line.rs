@@ -30,11 +30,11 @@ fn a_fragment_is_pending_until_it_is_finished() {
 
 #[test]
 fn a_line_that_cannot_be_a_fragment_is_taken() {
-    for (before, last, line_end) in
-        [(0, hit(0).ncsa(), "\n"), (5, hit(5).ncsa(), "\r\n"), (5, hit(5).json(), "\n")]
+    for (before, form, line_end) in
+        [(0, Hit::ncsa as fn(&Hit) -> Vec<u8>, "\n"), (5, Hit::ncsa, "\r\n"), (5, Hit::json, "\n")]
     {
         let scratch = Scratch::new();
-        scratch.write(LOG, [lines(0..before), last].concat());
+        scratch.write(LOG, Vec::from_iter((0..=before).map(|n| form(&hit(n)))).join(&b'\n'));
         scratch.run(&[LOG]).counts(before as usize + 1);
         scratch.append(LOG, [line_end.into(), lines(before + 1..10)].concat());
         scratch.compress(LOG);

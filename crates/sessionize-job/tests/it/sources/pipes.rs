@@ -28,29 +28,30 @@ fn a_pipe_and_a_file_continue_each_other() {
 }
 
 #[test]
-fn piped_input_that_differs_late_is_counted_whole() {
+fn piped_input_that_differs_late_is_read_again_from_its_start() {
     // Over 4 MiB pass before the difference shows, and have to be read again.
     let padding = format!("#{}\n", "-".repeat(1 << 19)).repeat(9).into_bytes();
     let input = |last| [lines(0..10), padding.clone(), lines([last])].concat();
     let scratch = Scratch::new();
     scratch.run_piped(input(10)).counts(20);
     scratch.run_piped(input(11)).counts(20);
-    scratch.holds((0..12).chain(0..10));
+    scratch.holds(0..12);
 }
 
 #[test]
-fn piped_input_that_overlaps_earlier_piped_input_in_time_is_warned_of() {
+fn piped_input_that_overlaps_earlier_piped_input_counts_once() {
     let scratch = Scratch::new();
     scratch.run_piped(lines(100..200)).counts(100);
     scratch.run_piped(lines(200..300)).counts(100).warns_of_nothing();
-    scratch.run_piped(lines(50..150)).counts(100).says(&["warning: ", "overlaps"]);
-    scratch.holds((100..300).chain(50..150));
+    scratch.run_piped(lines(50..150)).counts(100).warns_of_nothing();
+    scratch.holds(50..300);
 }
 
 #[test]
-fn known_input_concatenated_onto_other_known_input_is_warned_of() {
+fn known_input_concatenated_onto_other_known_input_counts_nothing() {
     let scratch = Scratch::new();
     scratch.run_piped(lines(0..10)).counts(10);
     scratch.run_piped(lines(10..20)).counts(10);
-    scratch.run_piped(lines(0..20)).counts(10).says(&["warning: ", "overlaps"]);
+    assert_eq!(scratch.run_piped(lines(0..20)).counts(10).summary()["repeated"], 10);
+    scratch.holds(0..20);
 }

@@ -1,5 +1,7 @@
 //! A file named as a source covers its rotated forms.
 
+use std::os::unix::fs::symlink;
+
 use serde_json::json;
 
 use crate::harness::{Scratch, gzip};
@@ -24,7 +26,7 @@ fn a_sibling_that_continues_a_known_source_is_read() {
 }
 
 #[test]
-fn a_file_with_another_name_is_no_sibling() {
+fn a_file_with_another_name_is_left_alone_while_the_named_one_stays() {
     let scratch = Scratch::having_read(10);
     for name in ["logs/access.log1", "logs/access.1.log", "logs/old/access.log.1"] {
         scratch.write(name, lines(0..20));
@@ -45,14 +47,73 @@ fn a_sibling_that_continues_nothing_is_read_only_when_named() {
 }
 
 #[test]
-fn a_whole_rotation_between_two_runs_is_warned_of() {
+fn whole_rotations_between_two_runs_are_read() {
     let scratch = Scratch::having_read(10);
-    scratch.rename(LOG, "logs/access.log.2");
-    scratch.write("logs/access.log.1", lines(10..20));
-    scratch.write(LOG, lines(20..30));
-    scratch.run(&[LOG]).counts(10).says(&["warning: ", "access.log.1", "name it"]);
-    scratch.run(&["logs"]).counts(10);
-    scratch.holds(0..30);
+    scratch.rename(LOG, "logs/access.log.3");
+    scratch.write("logs/access.log.2.gz", gzip(&lines(10..20)));
+    scratch.write("logs/access.log.1", lines(20..30));
+    scratch.write(LOG, lines(30..40));
+    scratch.run(&[LOG]).counts(30).warns_of_nothing();
+    scratch.run(&["logs"]).counts(0);
+    scratch.holds(0..40);
+}
+
+#[test]
+fn a_replaced_file_is_followed_whatever_it_is_called_now() {
+    for rotated in ["access.1.log", "access-2026-03-02T10-00-00.000.log", "old/access.log.1", "x"] {
+        for is_copied in [false, true] {
+            let (scratch, rotated) = (Scratch::having_read(100), format!("logs/{rotated}"));
+            scratch.append(LOG, lines(100..120));
+            scratch.write(&rotated, lines(0..120));
+            if !is_copied {
+                scratch.rename(LOG, &rotated);
+            }
+            scratch.write("logs/another-site.log", lines(500..510));
+            scratch.write(LOG, lines(120..125));
+            scratch.run(&[LOG]).counts(25).warns_of_nothing();
+            scratch.append(&rotated, lines([125]));
+            scratch.run(&[LOG]).counts(1);
+            scratch.holds(0..126);
+        }
+    }
+}
+
+#[test]
+fn a_link_that_moves_on_covers_its_old_target() {
+    for named in ["logs/current", "logs"] {
+        let scratch = Scratch::new();
+        let link = |target| symlink(scratch.path(target), scratch.path("logs/current")).unwrap();
+        scratch.write("logs/empty", "");
+        scratch.write("days/monday", lines(0..10));
+        link("days/monday");
+        scratch.run(&[named]).counts(10);
+        scratch.append("days/monday", lines(10..15));
+        scratch.write("days/tuesday", lines(15..20));
+        scratch.remove("logs/current");
+        link("days/tuesday");
+        scratch.run(&[named]).counts(10).warns_of_nothing();
+        scratch.holds(0..20);
+    }
+}
+
+#[test]
+fn links_to_directories_are_followed_once() {
+    let scratch = Scratch::having_read(10);
+    scratch.write("elsewhere/access.log", lines(10..20));
+    for (target, name) in [("elsewhere", "logs/a"), ("elsewhere", "logs/b"), ("logs", "logs/up")] {
+        symlink(scratch.path(target), scratch.path(name)).unwrap();
+    }
+    scratch.run(&["logs"]).counts(10).warns_of_nothing();
+    scratch.holds(0..20);
+}
+
+#[test]
+fn each_replacement_that_nothing_continues_is_warned_of() {
+    let scratch = Scratch::having_read(10);
+    for start in [10, 20] {
+        scratch.write(LOG, lines(start..start + 10));
+        scratch.run(&[LOG, "--quiet"]).counts(10).says(&["warning: ", LOG, "was replaced"]);
+    }
 }
 
 #[test]
