@@ -4,9 +4,10 @@
 //! of the first's hits the second has too. It becomes a repeat once that is nine in ten, with enough
 //! evidence among them, and it ends when too many are missing.
 
+use std::cmp::Reverse;
 use std::ops::RangeInclusive;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::hashes::HashedHit;
 
@@ -17,8 +18,10 @@ const LEAST_URLS: u32 = 3;
 const MISS: i64 = 9;
 /// However long a repeat was, it ends after about twenty misses.
 const MOST_SCORE: i64 = 200;
-/// Of many sources that share a hit, each is compared with only the first few, so that the cost
-/// follows the lines and not the pairs.
+/// Up to so many sources that share a hit are all compared with each other.
+const FEW_SOURCES: usize = 16;
+/// Of more, each is compared with only the busiest few, so that the cost follows the lines and not the
+/// pairs. A log is at least as busy as anything that was taken from it.
 const HUBS: usize = 4;
 /// A run ends after this many milliseconds without a shared hit.
 pub(super) const LONGEST_PAUSE: i64 = 7 * 86_400_000;
@@ -35,7 +38,8 @@ pub(super) struct Member {
 
 /// The pairs of places among `count` sources that are compared.
 fn pairs(count: usize) -> impl Iterator<Item = (usize, usize)> {
-    (0..count.min(HUBS)).flat_map(move |hub| (hub + 1..count).map(move |other| (hub, other)))
+    let hubs = if count <= FEW_SOURCES { count } else { HUBS };
+    (0..hubs).flat_map(move |hub| (hub + 1..count).map(move |other| (hub, other)))
 }
 
 /// What a second source has of a first one's hits at one time, or over a run.
@@ -84,9 +88,13 @@ impl Runs {
     }
 
     /// Takes the copies of one hit, in the order of their sources.
-    pub(super) fn add(&mut self, copies: &[HashedHit]) {
-        let sources =
+    pub(super) fn add(&mut self, copies: &[HashedHit], times: &Times) {
+        let mut sources =
             smallvec::SmallVec::<[_; 8]>::from_iter(copies.chunk_by(|a, b| a.source == b.source));
+        if sources.len() > FEW_SOURCES {
+            sources
+                .sort_by_cached_key(|copies| Reverse(times.get(&copies[0].source).map(Vec::len)));
+        }
         let has_new = copies.iter().any(HashedHit::is_new);
         for (one, other) in pairs(sources.len())
             .flat_map(|(a, b)| [(sources[a], sources[b]), (sources[b], sources[a])])
@@ -153,18 +161,22 @@ impl Runs {
 pub(super) struct Repeats {
     /// For each pair, from the newest span to the oldest.
     spans: HashMap<(u64, u64), Vec<RangeInclusive<i64>>>,
-    always: Vec<(u64, u64)>,
+    always: HashSet<(u64, u64)>,
+    /// The sources that are in any of those pairs.
+    involved: HashSet<u64>,
 }
 
 impl Repeats {
     fn add(&mut self, pair: (u64, u64), run: &Run) {
         if run.is_repeat {
             self.spans.entry(pair).or_default().push(run.oldest..=run.newest);
+            self.involved.extend([pair.0, pair.1]);
         }
     }
 
     pub(super) fn add_always(&mut self, one: u64, other: u64) {
-        self.always.push((one, other));
+        self.always.insert((one, other));
+        self.involved.extend([one, other]);
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -176,22 +188,25 @@ impl Repeats {
         spans
             .get(spans.partition_point(|span| *span.start() > time))
             .is_some_and(|span| span.contains(&time))
+            || self.always.contains(&pair)
     }
 
     /// Each source's copies of a hit, gathered by the sources that repeat each other at its time.
     pub(super) fn groups<'m>(&self, time: i64, members: &'m [Member]) -> Vec<Vec<&'m [Member]>> {
-        let sources = Vec::from_iter(members.chunk_by(|a, b| a.source == b.source));
+        let mut sources = Vec::from_iter(members.chunk_by(|a, b| a.source == b.source));
+        sources.retain(|copies| self.involved.contains(&copies[0].source));
         let id = |at: usize| sources[at][0].source;
-        let place = |wanted| (0..sources.len()).find(|at| id(*at) == wanted);
-        let repeating = pairs(sources.len()).filter(|&(a, b)| {
-            self.covers((id(a), id(b)), time) || self.covers((id(b), id(a)), time)
-        });
         let mut group_of = Vec::from_iter(0..sources.len());
-        for (a, b) in
-            repeating.chain(self.always.iter().filter_map(|&(a, b)| place(a).zip(place(b))))
-        {
+        for (a, b) in (0..sources.len()).flat_map(|a| (0..a).map(move |b| (a, b))) {
             let (kept, joined) = (group_of[a], group_of[b]);
-            group_of.iter_mut().filter(|group| **group == joined).for_each(|group| *group = kept);
+            if kept != joined
+                && (self.covers((id(a), id(b)), time) || self.covers((id(b), id(a)), time))
+            {
+                group_of
+                    .iter_mut()
+                    .filter(|group| **group == joined)
+                    .for_each(|group| *group = kept);
+            }
         }
         let mut groups = vec![Vec::new(); sources.len()];
         sources.iter().zip(group_of).for_each(|(copies, group)| groups[group].push(*copies));

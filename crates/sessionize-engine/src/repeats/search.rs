@@ -139,7 +139,7 @@ impl<'a> Sweep<'a> {
         let mut blob = Vec::new();
         for at_once in shared.chunk_by(|a, b| a[0].time == b[0].time) {
             for copies in at_once {
-                self.runs.add(copies);
+                self.runs.add(copies, &times);
                 if copies.iter().any(HashedHit::is_new) {
                     put_copies(&mut blob, copies);
                 }

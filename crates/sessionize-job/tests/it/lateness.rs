@@ -226,7 +226,7 @@ fn another_site_leaves_sealed_sessions_as_they_are() {
 #[test]
 fn an_edited_source_holds_the_watermark_until_it_is_restored() {
     let scratch = Scratch::having_read(200);
-    let edited = String::from_utf8(lines(0..300)).unwrap().replace("/000100", "/edited");
+    let edited = String::from_utf8(lines(0..300)).unwrap().replace("/000100", "/was-edited");
     scratch.write(LOG, edited);
     scratch.write("logs/other.log", crowd(1_000_000));
     scratch.run(&["logs", "--lateness", "1h"]).exits(1).says(&["was edited"]);

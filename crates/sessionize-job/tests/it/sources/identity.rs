@@ -155,7 +155,7 @@ fn an_edited_file_is_refused_by_name_until_it_is_restored() {
 }
 
 fn edited(number: i64) -> Hit {
-    Hit { status: 404, ..hit(number) }
+    Hit { bytes_sent: 5, ..hit(number) }
 }
 
 #[test]

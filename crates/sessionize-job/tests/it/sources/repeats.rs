@@ -114,3 +114,19 @@ fn two_copies_that_grow_a_few_lines_a_run_count_once() {
         scratch.holds(0..ends[0].max(ends[1]));
     }
 }
+
+#[test]
+fn many_extracts_beside_their_log_add_nothing() {
+    for extracts in [12, 40] {
+        let (scratch, mut rng) = (Scratch::new(), StdRng::seed_from_u64(0));
+        for extract in 0..extracts {
+            scratch.write(
+                &format!("logs/{extract}"),
+                lines((0..300).filter(|_| rng.random_bool(0.5))),
+            );
+        }
+        scratch.write(LOG, lines(0..300));
+        scratch.run(&["logs"]).exits(0);
+        scratch.holds(0..300);
+    }
+}
