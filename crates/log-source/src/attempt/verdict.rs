@@ -26,8 +26,17 @@ impl<S: StateStore, C: LineConsumer<Error: From<Error>>> Attempt<'_, S, C> {
             self.must_restart = true;
             return false;
         }
+        let is_hashed = |id| options.comparable_from.is_some_and(|least| id >= least);
+        // A file that has shrunk where it lay may have been changed in the bytes that no hash can tell.
+        if let Identity::Begins { id, length, checked } = plan.identity
+            && checked < length
+            && length < stat_cache.reached(source, id)
+            && is_hashed(id)
+        {
+            plan.identity = Identity::Edited { id, checked };
+        }
         let is_comparable = |id| {
-            options.comparable_from.is_some_and(|least| id >= least)
+            is_hashed(id)
                 && !overruled.contains(&source.path)
                 && !matches!(source.kind, Kind::LivePipe(_))
         };

@@ -146,12 +146,15 @@ impl Runs {
         });
     }
 
-    pub(super) fn end_all(&mut self) {
-        self.open.drain().for_each(|(pair, run)| self.found.add(pair, &run));
+    /// Call it when stored hits are passed over. A run with new hits goes on after the gap, or else the
+    /// last few hits of a sparse extract would have too little evidence of their own.
+    pub(super) fn pass_gap(&mut self) {
+        let ended = self.open.extract_if(|_, run| !run.shared.has_new);
+        ended.for_each(|(pair, run)| self.found.add(pair, &run));
     }
 
     pub(super) fn finish(mut self) -> Repeats {
-        self.end_all();
+        self.open.drain().for_each(|(pair, run)| self.found.add(pair, &run));
         self.found
     }
 }

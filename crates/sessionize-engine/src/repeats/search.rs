@@ -110,7 +110,7 @@ impl<'a> Sweep<'a> {
         self.alone.clear();
         self.open.clear();
         self.oldest_open = i64::MAX;
-        self.runs.end_all();
+        self.runs.pass_gap();
     }
 
     /// Compares the open hits that are newer than `time`.

@@ -141,8 +141,9 @@ fn a_file_refilled_after_nuls_is_counted_whole_each_time() {
 fn an_edited_file_is_refused_by_name_until_it_is_restored() {
     let scratch = Scratch::having_read(1000);
     let changed = |at| Log::of((0..1000).map(|n| if n == at { edited(n) } else { hit(n) })).bytes;
+    let same_length = [lines(0..999), Log::of([Hit { status: 404, ..hit(999) }]).bytes].concat();
     let inserted = lines((0..500).chain([5000]).chain(500..1000));
-    for content in [changed(60), changed(500), changed(999), inserted] {
+    for content in [changed(60), changed(500), changed(999), same_length, inserted] {
         scratch.write(LOG, content);
         scratch.run(&["logs"]).exits(1).says(&[LOG, "edited", "--force", "--rebuild"]);
     }

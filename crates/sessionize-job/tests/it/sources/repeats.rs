@@ -130,3 +130,13 @@ fn many_extracts_beside_their_log_add_nothing() {
         scratch.holds(0..300);
     }
 }
+
+#[test]
+fn a_sparse_extract_of_a_counted_log_adds_nothing() {
+    let scratch = Scratch::having_read(1000);
+    for (step, count) in [(45, 13), (70, 11), (110, 9)] {
+        let outcome = scratch.run_piped(lines((step..1000).step_by(step as usize).take(count)));
+        assert_eq!(outcome.counts(count).summary()["repeated"], count);
+    }
+    scratch.holds(0..1000);
+}
