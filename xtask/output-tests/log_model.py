@@ -11,6 +11,7 @@ from binary import LOGS
 LINE = re.compile(r'(\S+) - - \[(.+?)\] "(.*?)" (\d+) (\d+) "(.*?)" "(.*?)" ([\d.]+)')
 BOTS = ["Googlebot", "bingbot", "GPTBot", "UptimeRobot", "curl", "python-requests"]
 ASSET = re.compile(r"\.(css|js|png|jpg|svg|ico|webp|avif|woff2|txt|xml|json|rss|webmanifest)$")
+RENDERED = re.compile(r"\.(css|js|png|jpg|svg|ico|webp|avif|woff2)$")
 GAP = timedelta(minutes=30)
 
 
@@ -40,6 +41,7 @@ class Visit(NamedTuple):
     seconds: float
     landing: Hit
     pageviews: int
+    is_person: bool
 
 
 def grouped(items, key):
@@ -92,7 +94,13 @@ def split(hits):
 HITS, REJECTS = read()
 SESSIONS = split(HITS)
 VISITS = [
-    Visit(hits[0].time, (hits[-1].time - hits[0].time).total_seconds(), pages[0], len(pages))
+    Visit(
+        hits[0].time,
+        (hits[-1].time - hits[0].time).total_seconds(),
+        pages[0],
+        len(pages),
+        any(RENDERED.search(hit.path) and hit.status in (200, 304) for hit in hits),
+    )
     for hits in SESSIONS
     if (pages := [hit for hit in hits if hit.is_pageview])
 ]

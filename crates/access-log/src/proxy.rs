@@ -1,6 +1,6 @@
 //! The networks whose word on a client is believed.
 
-use std::net::IpAddr;
+use core::net::IpAddr;
 use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 

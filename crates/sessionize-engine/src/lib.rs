@@ -33,6 +33,7 @@ pub use job::{
 pub use log_source::Sources;
 pub use output::Output;
 pub use reap::Audit;
+pub use sessionize_model::Doubt;
 pub use settings::{Overrides, Resources, Rules, Setting, SettingValue, Settings, values};
 pub use table_sink::inherit_access;
 pub use tables::table_names;

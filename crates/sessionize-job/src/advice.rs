@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::path::PathBuf;
 
 use log_source::SourceError;
-use sessionize_engine::{Error, Hint, Notice};
+use sessionize_engine::{Doubt, Error, Hint, Notice};
 
 use crate::console::{self, counted};
 
@@ -144,6 +144,23 @@ pub(crate) fn say(notices: Vec<Notice>) {
     console::warn_of_some(&sort_out(notices));
 }
 
+/// Why people cannot be counted, and what would help.
+pub(crate) fn doubt(doubt: Doubt) -> String {
+    let help = match doubt {
+        Doubt::ClientsAreProxies => "; have the server log X-Forwarded-For",
+        _ => "",
+    };
+    format!("{}{help}", doubt.reason())
+}
+
+/// The news that the site's hosts were found, or are no longer known.
+pub(crate) fn found_sites(hosts: &[String]) -> String {
+    match hosts {
+        [] => "No host now stands out as this site's own; --site names it".into(),
+        _ => format!("Took {} for this site's own; --site names others", hosts.join(", ")),
+    }
+}
+
 pub(crate) fn hint(hint: &Hint) -> String {
     match hint {
         Hint::ManyRejects { percent, example } => {
@@ -156,9 +173,6 @@ pub(crate) fn hint(hint: &Hint) -> String {
                 example.unwrap_or_default()
             )
         }
-        Hint::ClientsAreProxies => "most clients are proxies that send X-Forwarded-For. To count \
-                                    the people behind them, add --forwarded (and --rebuild)"
-            .into(),
         Hint::NoHosts => {
             "these lines name no host, so --only-host skips none. Log the host, or use --exclude"
                 .into()
@@ -167,11 +181,11 @@ pub(crate) fn hint(hint: &Hint) -> String {
             "the first lines have no {field}, so their users are ip+agent. `sessionize inspect \
              FILE --user-key KEY` tries another field"
         ),
-        Hint::LikelyOwnSite(host) => {
-            format!(
-                "most external referers are from {host}. If that is this site, add --site {host}"
-            )
-        }
+        Hint::SeveralSites(sites) => format!(
+            "these lines are of several sites ({}), whose visitors are counted together. \
+             --split-hosts keeps them apart, and --only-host takes one",
+            sites.join(", ")
+        ),
         other => format!("{other:?}"),
     }
 }

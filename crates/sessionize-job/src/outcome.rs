@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use anyhow::{Error, Result};
 use log_source::{Sources, Warning};
-use sessionize_engine::{Job, LineCounts, Totals};
+use sessionize_engine::{Doubt, Job, LineCounts, Totals};
 
-use crate::advice;
+use crate::{advice, console};
 
 #[derive(Default)]
 pub(crate) struct Outcome {
@@ -23,6 +23,10 @@ pub(crate) struct Outcome {
     pub has_news: bool,
     /// Nothing if there are no tables, because there was no log to make them from.
     pub totals: Option<Totals>,
+    /// The site's own hosts as the log shows them, if they have changed.
+    pub found_sites: Option<Vec<String>>,
+    /// Whether the doubt about the totals is another than before.
+    pub has_new_doubt: bool,
     /// How long it took to merge, commit and publish, if any table changed.
     pub commit_time: Option<Duration>,
 }
@@ -47,7 +51,17 @@ impl Outcome {
             failures: read.failures.into_iter().map(Error::new).collect(),
             has_news,
             totals: pass.totals,
+            found_sites: pass.found_sites,
+            has_new_doubt: pass.has_new_doubt,
             commit_time: pass.commit_time,
         })
+    }
+
+    /// Says once that the visitors cannot be known, for a command that prints no summary.
+    pub(crate) fn warn_of_proxies(&self) {
+        let doubt = self.totals.as_ref().and_then(|totals| totals.doubt);
+        if self.has_new_doubt && doubt == Some(Doubt::ClientsAreProxies) {
+            console::warn(advice::doubt(Doubt::ClientsAreProxies));
+        }
     }
 }

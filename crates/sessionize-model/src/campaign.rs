@@ -31,14 +31,20 @@ impl Utm {
 pub(crate) struct Campaign {
     values: [Vec<u8>; Utm::COUNT],
     is_given: [bool; Utm::COUNT],
+    has_click_id: bool,
     spaced: Vec<u8>,
+}
+
+/// Whether a parameter is one that a search engine adds to the link of an advertisement.
+pub(crate) fn is_click_id(name: &[u8]) -> bool {
+    matches!(name, b"gclid" | b"gbraid" | b"wbraid" | b"msclkid")
 }
 
 impl Campaign {
     /// Takes the parameters of the landing url if it has any, and else those of the entry url.
     #[inline]
     pub(crate) fn read(&mut self, landing_url: &[u8], entry_url: &[u8]) {
-        self.is_given = [false; Utm::COUNT];
+        (self.is_given, self.has_click_id) = ([false; Utm::COUNT], false);
         self.read_url(landing_url);
         if !self.is_given.contains(&true) && !std::ptr::eq(landing_url, entry_url) {
             self.read_url(entry_url);
@@ -53,6 +59,11 @@ impl Campaign {
     }
 
     #[inline]
+    pub(crate) fn has_click_id(&self) -> bool {
+        self.has_click_id
+    }
+
+    #[inline]
     fn read_url(&mut self, url: &[u8]) {
         if let [b'?', query @ ..] = &url[access_log::path_of(url).len()..] {
             self.read_query(&query[..memchr::memchr(b'#', query).unwrap_or(query.len())]);
@@ -63,6 +74,7 @@ impl Campaign {
     fn read_query(&mut self, query: &[u8]) {
         for pair in query.split(|byte| *byte == b'&') {
             let (name, value) = pair.split_at(memchr::memchr(b'=', pair).unwrap_or(pair.len()));
+            self.has_click_id |= is_click_id(name);
             let Some(at) = Utm::named(name).map(|parameter| parameter as usize) else { continue };
             if !std::mem::replace(&mut self.is_given[at], true) {
                 let spaced =

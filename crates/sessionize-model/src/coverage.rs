@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use sessionize_core::time::{Span, Timestamp};
 
-use crate::Sites;
+use crate::{Doubt, Sites};
 
 const TIMEZONE: &str = "sessionize.timezone";
 const SITES: &str = "sessionize.sites";
+const DOUBT: &str = "sessionize.doubt";
 const FIRST_HIT: &str = "sessionize.first_hit";
 const LAST_HIT: &str = "sessionize.last_hit";
 
@@ -21,12 +22,14 @@ pub struct Coverage {
     pub sites: Sites,
     /// From the first hit to the last, if there is one.
     pub span: Option<Span>,
+    /// Why the log cannot tell how many people came, unless it can.
+    pub doubt: Option<Doubt>,
 }
 
 impl Coverage {
     /// The coverage of a table that is being written.
     pub fn new(timezone: &str, sites: Sites, span: Option<Span>) -> Self {
-        Self { timezone: Some(timezone.to_owned()), sites, span }
+        Self { timezone: Some(timezone.to_owned()), sites, span, doubt: None }
     }
 
     /// The key-value metadata that stands for it. Times are in RFC 3339, and commas part the sites.
@@ -39,6 +42,7 @@ impl Coverage {
         let properties = [
             (TIMEZONE, self.timezone.clone()),
             (SITES, Some(self.sites.hosts().join(","))),
+            (DOUBT, self.doubt.map(|doubt| doubt.as_str().to_owned())),
             (FIRST_HIT, self.span.map(|span| text(span.start()))),
             (LAST_HIT, self.span.map(|span| text(span.end()))),
         ];
@@ -55,6 +59,7 @@ impl Coverage {
         Self {
             timezone: properties.get(TIMEZONE).cloned(),
             sites: Sites::new(hosts),
+            doubt: properties.get(DOUBT).and_then(|word| Doubt::named(word)),
             span: time(FIRST_HIT).zip(time(LAST_HIT)).map(|(first, last)| Span::new(first, last)),
         }
     }

@@ -1,5 +1,17 @@
 //! Which referers are the site's own.
 
+use crate::services::public_ending;
+
+/// The name that was registered for a host: `example.co.uk` for `shop.example.co.uk`. It knows the
+/// usual endings only. An address is its own domain.
+pub fn domain_of(host: &str) -> &str {
+    if host.ends_with(|last: char| last.is_ascii_digit()) {
+        return host;
+    }
+    let stem = &host[..host.len() - public_ending(host.as_bytes()).len()];
+    &host[stem.rfind('.').map_or(0, |dot| dot + 1)..]
+}
+
 /// The hosts of a site. Their subdomains belong to it too.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Sites(Vec<String>);

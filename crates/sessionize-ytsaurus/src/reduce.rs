@@ -3,7 +3,7 @@
 use std::io::{Read, Write};
 use std::time::Duration;
 
-use sessionize_model::access_log::{Agent, Event, MAX_LINE_BYTES};
+use sessionize_model::access_log::{Event, MAX_LINE_BYTES};
 use sessionize_model::sessionize_core::time::Gap;
 use sessionize_model::window_engine::{Accumulator, OpenSessions, Totals};
 use sessionize_model::{Activity, Hit, UserTotals};
@@ -30,7 +30,6 @@ pub fn reduce(
     let mut reducer = Reducer {
         user_id: Vec::new(),
         open: OpenSessions::new(Gap::new(gap)),
-        no_agent: Agent::classify(b""),
         sessions: Table::new("sessions", sessions),
         users: Table::new("users", users),
         session_rows: 0,
@@ -58,7 +57,6 @@ struct Reducer<'w> {
     user_id: Vec<u8>,
     open: OpenSessions<Activity>,
     /// None of the columns written here depends on the agent, so it is not classified.
-    no_agent: Agent,
     sessions: Table<'w>,
     users: Table<'w>,
     session_rows: u64,
@@ -74,7 +72,7 @@ impl Reducer<'_> {
         }
         let is_asset = event.is_asset();
         event.url = given_url;
-        self.open.add(event.timestamp, Hit::new(&event, is_asset, self.no_agent, b""));
+        self.open.add(event.timestamp, Hit::plain(&event, is_asset));
         Ok(())
     }
 

@@ -2,6 +2,7 @@
 
 use sessionize_core::codec::{Codec, DecodeError, Decoder};
 use sessionize_core::state::StateError;
+use sessionize_core::time::Span;
 
 /// A summary of events. The default value is the summary of none.
 ///
@@ -41,6 +42,10 @@ pub trait Retractable: Accumulator {
 pub trait Totals<A>: Default + Codec {
     /// Takes in a fragment.
     fn add(&mut self, fragment: &A);
+
+    /// Hears that a session was added, with a `change` of 1, or retracted, with -1. A batch does this
+    /// to totals of its own, which it then merges in, so such a count must be signed.
+    fn count_session(&mut self, _span: Span, _session: &A, _change: i64) {}
 
     /// Takes in other totals of the same group.
     fn merge(&mut self, other: &Self);

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use sessionize_core::parallel;
-use table_sink::{Delivery, Held, ParquetSink, SinkError, Snapshot, TableSink, Window};
+use table_sink::{Delivery, Held, ParquetSink, SinkError, Snapshot, StoredRows, TableSink, Window};
 use tokio::runtime::{self, Runtime};
 use tokio::task::JoinSet;
 
@@ -67,6 +67,12 @@ impl Publisher {
     /// What the table's files say they hold.
     pub(crate) fn held(&self, table: &dyn Table) -> Result<Held> {
         Ok(self.runtime.block_on(self.parquet.probe(&sink_table(table)?))?)
+    }
+
+    /// All the rows in the table's files.
+    pub(crate) fn read(&self, table: &dyn Table) -> Result<StoredRows> {
+        let stored = self.parquet.read(&sink_table(table)?, Snapshot::ORIGIN)?;
+        stored.ok_or(Error::TableNotPublished(table.name()))
     }
 
     /// Damage does not stand in the way of a replacement, but other people's files do.

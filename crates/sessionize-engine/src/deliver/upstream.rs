@@ -45,7 +45,7 @@ impl Upstream {
             let (resources, temp_dir) = (&self.resources, self.output.temp_dir());
             let context = Context { store: &store, head: &head, resources, temp_dir };
             let changed = tables::changes_since(table, &context, from.number)?;
-            SortedRows::new(changed, &head.settings, &Durability::settled())
+            SortedRows::new(changed, &head, &Durability::settled())
         };
         let has_deletes =
             table.sealed_deletes() == SealedDeletes::InState && from != Snapshot::ORIGIN;

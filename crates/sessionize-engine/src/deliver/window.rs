@@ -5,14 +5,12 @@ use std::sync::{Arc, Mutex, OnceLock};
 use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::{Field, FieldRef, Schema, SchemaRef};
 use sessionize_core::parallel::lock;
-use sessionize_model::Coverage;
 use table_sink::{Batches, Rows, SinkError, Snapshot, Window};
 
 use crate::error::{Error, Result};
-use crate::settings::Settings;
 use crate::shuffle::{Cursor, Partition};
 use crate::state::Head;
-use crate::tables::{BatchBuilder, ChangedRows, RowWriter, Table};
+use crate::tables::{Backfill, BatchBuilder, ChangedRows, RowWriter, Table};
 
 const BATCH_ROWS: usize = 8192;
 /// A batch also ends at this many bytes of records, since one value may be a megabyte.
@@ -34,20 +32,19 @@ pub(crate) fn window(
     to: &Head,
     durability: &Arc<Durability>,
 ) -> Result<Window> {
-    let (table, settings) = (changed.table, to.settings.clone());
-    let rows = SortedRows::new(changed, &settings, durability)?;
-    let coverage = Coverage::new(&settings.timezone, settings.sites(), to.span());
-    let window = Window::new(rows.shape.clone(), from, to.snapshot(), Arc::new(rows))
-        .with_unique_keys()
-        .with_properties(coverage.to_properties());
-    let Some(backfill) = table.backfill() else { return Ok(window) };
+    let rows = SortedRows::new(changed, to, durability)?;
+    let window = Window::new(rows.shape.clone(), from, to.snapshot(), Arc::new(rows));
+    Ok(window.with_unique_keys().with_properties(to.coverage().to_properties()))
+}
+
+/// Makes a window give stored rows the columns that they lack.
+pub(crate) fn with_backfill(window: Window, backfill: Backfill) -> Window {
     let schema = window.table().schema();
-    Ok(window.with_backfill(Arc::new(move |stored: &RecordBatch| {
-        let made = backfill(&settings, stored).ok_or("a stored table lacks an original column");
-        let added = made.map_err(SinkError::source_failed)?.into_iter().skip(stored.num_columns());
-        let columns = stored.columns().iter().cloned().chain(added).collect();
-        batch_of(&schema, columns).map_err(SinkError::source_failed)
-    })))
+    window.with_backfill(Arc::new(move |stored: &RecordBatch| {
+        let columns = backfill(stored).ok_or("a stored table lacks an original column");
+        batch_of(&schema, columns.map_err(SinkError::source_failed)?)
+            .map_err(SinkError::source_failed)
+    }))
 }
 
 /// Whether a commit is on disk. Sinks stage its rows meanwhile, and publish only if it is.
@@ -79,7 +76,7 @@ impl Durability {
 pub(super) struct SortedRows {
     table: &'static dyn Table,
     shape: table_sink::Table,
-    settings: Settings,
+    head: Head,
     upserts: Vec<Vec<Partition>>,
     deletes: Partition,
     /// The builders that have finished a shard, with the agents that they learnt from it.
@@ -90,14 +87,14 @@ pub(super) struct SortedRows {
 impl SortedRows {
     pub(super) fn new(
         ChangedRows { table, writers }: ChangedRows,
-        settings: &Settings,
+        head: &Head,
         durability: &Arc<Durability>,
     ) -> Result<Self> {
         let (upserts, deletes) = RowWriter::gather(writers);
         Ok(Self {
             table,
             shape: sink_table(table)?,
-            settings: settings.clone(),
+            head: head.clone(),
             upserts,
             deletes,
             idle: Mutex::default(),
@@ -113,7 +110,10 @@ impl Rows for SortedRows {
 
     fn upserts(&self, shard: usize) -> Batches<'_> {
         let idle = lock(&self.idle).pop();
-        let builder = idle.unwrap_or_else(|| self.table.upserts(&self.settings));
+        let builder = match idle.map_or_else(|| self.table.upserts(&self.head), Ok) {
+            Ok(builder) => builder,
+            Err(error) => return Box::new(std::iter::once(Err(SinkError::source_failed(error)))),
+        };
         let retire = |builder| lock(&self.idle).push(builder);
         batches(&self.upserts[shard], self.shape.schema(), builder, retire)
     }

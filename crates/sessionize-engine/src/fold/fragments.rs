@@ -6,11 +6,11 @@
 
 use std::hash::BuildHasher;
 
-use access_log::{Agent, Event, User};
+use access_log::{Agent, Config, Event, User};
 use sessionize_core::codec::{self, Codec, DecodeError, Decoder};
 use sessionize_core::key;
 use sessionize_core::time::{Gap, Span, Timestamp};
-use sessionize_model::{Activity, Hit};
+use sessionize_model::{Activity, AgentClass, Hit, Requested, Sender};
 use smallvec::SmallVec;
 use twox_hash::XxHash3_64;
 use window_engine::Accumulator;
@@ -19,6 +19,7 @@ use super::known_agents::KnownAgents;
 use super::periods::OpenPeriods;
 use crate::error::Result;
 use crate::prefetch::prefetch;
+use crate::settings::{Places, Rules};
 use crate::shuffle::ShuffleWriter;
 
 /// A fragment that holds more text than this leaves at once, which bounds the table's memory.
@@ -52,10 +53,20 @@ struct Slot {
     user_id: SmallVec<[u8; 64]>,
     /// The last hit's agent, which spares the next hit a look-up. As in a user's id, its hash
     /// stands for it.
-    agent: Option<Agent>,
+    class: Option<AgentClass>,
     packed_agent: Vec<u8>,
+    client: KnownClient,
     span: Span,
     activity: Activity,
+}
+
+/// What was found out about the last hit's client.
+#[derive(Default)]
+struct KnownClient {
+    /// A hash of the client, unless that is part of the user's id, and the country that its line gave.
+    key: Option<(u64, Option<[u8; 2]>)>,
+    is_proxy: bool,
+    packed_place: Vec<u8>,
 }
 
 const SLOT_LINES: usize = size_of::<Slot>() / 64;
@@ -73,6 +84,8 @@ pub(super) struct OpenFragments {
     gap: Gap,
     hasher: foldhash::fast::RandomState,
     agents: KnownAgents,
+    config: Config,
+    places: Places,
     /// The slot last opened for each range of hashes. It forgets on a collision, and then a
     /// fragment is merely split.
     index: Vec<u16>,
@@ -104,11 +117,13 @@ pub(crate) fn parse_fragment<'a>(
 }
 
 impl OpenFragments {
-    pub(super) fn new(gap: Gap, capacity: usize, records: ShuffleWriter) -> Self {
+    pub(super) fn new(gap: Gap, rules: &Rules, capacity: usize, records: ShuffleWriter) -> Self {
         Self {
             gap,
             hasher: foldhash::fast::RandomState::default(),
-            agents: KnownAgents::default(),
+            agents: KnownAgents::new(rules.patterns.clone()),
+            config: rules.config.clone(),
+            places: rules.places.clone(),
             index: vec![0; (capacity * 8).next_power_of_two()],
             slots: Vec::from_iter((0..capacity).map(|_| Slot::default())),
             oldest: 0,
@@ -145,7 +160,7 @@ impl OpenFragments {
     pub(super) fn add(
         &mut self,
         event: &Event<'_>,
-        is_asset: bool,
+        requested: Requested<'_>,
         hashes: Hashes,
         periods: &mut OpenPeriods,
     ) -> Agent {
@@ -153,31 +168,39 @@ impl OpenFragments {
         let at = self.fragment_for(event, hashes, day, periods);
         let slot = &mut self.slots[at];
         slot.span = slot.span.cover(Span::at(event.timestamp));
-        let agent =
-            slot.agent.filter(|agent| agent.hash() == hashes.agent_hash).unwrap_or_else(|| {
-                let (hash, packed) = (hashes.agent_hash, &mut slot.packed_agent);
-                let agent = self.agents.look_up(hash, event.user_agent, packed);
-                *slot.agent.insert(agent)
-            });
-        let hit = Hit::new(event, is_asset, agent, &slot.packed_agent);
+        let is_last = |class: &AgentClass| class.agent.hash() == hashes.agent_hash;
+        let class = slot.class.filter(is_last).unwrap_or_else(|| {
+            let (hash, packed) = (hashes.agent_hash, &mut slot.packed_agent);
+            *slot.class.insert(self.agents.look_up(hash, event.user_agent, packed))
+        });
+        let is_named = slot.agent_hash.is_none() && !event.client_ip.is_empty();
+        let client_hash = if is_named { self.hasher.hash_one(event.client_ip) } else { 0 };
+        let (client, key) = (&mut slot.client, Some((client_hash, event.country)));
+        if client.key != key {
+            (client.key, client.is_proxy) = (key, self.config.is_proxy(event.client_ip));
+            self.places.find(event.client_ip, event.country, &mut client.packed_place);
+        }
+        let mut sender = Sender::new(class, &slot.packed_agent);
+        (sender.is_proxy, sender.packed_place) = (client.is_proxy, &client.packed_place);
+        let hit = Hit::new(event, requested, sender);
         slot.activity.add(hit);
         let (window, traffic) = periods.add(hit, day);
         if hit.is_pageview && slot.visited_window.replace(window) != Some(window) {
             traffic.add_visitor(slot.group_hash);
         }
-        if slot.agent_hash.is_none() && !event.client_ip.is_empty() {
+        if is_named {
             periods.count_client(day, event.client_ip, 1);
         }
         if slot.activity.heap_bytes() + slot.packed_agent.capacity() > MOST_HEAP_BYTES {
             self.close(at, periods);
             self.slots[at] = Slot::default();
         }
-        agent
+        class.agent
     }
 
     /// The agent of an event that is not added.
     pub(super) fn agent_of(&mut self, event: &Event<'_>, hashes: Hashes) -> Agent {
-        self.agents.look_up(hashes.agent_hash, event.user_agent, &mut self.value)
+        self.agents.look_up(hashes.agent_hash, event.user_agent, &mut self.value).agent
     }
 
     #[inline]
@@ -273,7 +296,7 @@ impl OpenFragments {
         codec::put_u64(&mut self.value, slot.span.micros());
         slot.activity.encode(&mut self.value);
         slot.activity.clear();
-        slot.agent = None;
+        (slot.class, slot.client.key) = (None, None);
 
         let closed = &mut self.closed;
         closed.records.push(

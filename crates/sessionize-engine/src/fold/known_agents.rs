@@ -3,8 +3,7 @@
 //! An entry is one cache line at a place that follows from the hash, so it can be loaded ahead of
 //! its use. A library's table would cost every fragment two misses.
 
-use access_log::Agent;
-use sessionize_model::packed_agent;
+use sessionize_model::{AgentClass, Patterns, packed_agent};
 use smallvec::SmallVec;
 
 use crate::prefetch::prefetch;
@@ -19,7 +18,7 @@ const MOST_PROBES: usize = 64;
 #[derive(Clone)]
 #[repr(align(64))]
 struct KnownAgent {
-    agent: Agent,
+    class: AgentClass,
     packed: SmallVec<[u8; 32]>,
 }
 
@@ -28,17 +27,12 @@ pub(super) struct KnownAgents {
     cells: Vec<Option<KnownAgent>>,
     used: usize,
     packed_bytes: usize,
-}
-
-impl Default for KnownAgents {
-    fn default() -> Self {
-        Self::with_cells(FEWEST_CELLS)
-    }
+    patterns: Patterns,
 }
 
 impl KnownAgents {
-    fn with_cells(count: usize) -> Self {
-        Self { cells: vec![None; count], used: 0, packed_bytes: 0 }
+    pub(super) fn new(patterns: Patterns) -> Self {
+        Self { cells: vec![None; FEWEST_CELLS], used: 0, packed_bytes: 0, patterns }
     }
 
     #[inline]
@@ -48,41 +42,42 @@ impl KnownAgents {
 
     /// Classifies `text`, which has this hash, and replaces `packed` with its packed form.
     #[inline]
-    pub(super) fn look_up(&mut self, hash: u64, text: &[u8], packed: &mut Vec<u8>) -> Agent {
+    pub(super) fn look_up(&mut self, hash: u64, text: &[u8], packed: &mut Vec<u8>) -> AgentClass {
         packed.clear();
         let Some(known) = self.cell_for(hash).and_then(|at| self.cells[at].as_ref()) else {
             return self.learn(text, packed);
         };
         packed.extend_from_slice(&known.packed);
-        known.agent
+        known.class
     }
 
     /// The cell that holds the agent with this hash, or else the free one that would.
     #[inline]
     fn cell_for(&self, hash: u64) -> Option<usize> {
         let mask = self.cells.len() - 1;
-        (0..MOST_PROBES)
-            .map(|step| (hash as usize).wrapping_add(step) & mask)
-            .find(|&at| self.cells[at].as_ref().is_none_or(|known| known.agent.hash() == hash))
+        (0..MOST_PROBES).map(|step| (hash as usize).wrapping_add(step) & mask).find(|&at| {
+            self.cells[at].as_ref().is_none_or(|known| known.class.agent.hash() == hash)
+        })
     }
 
     #[cold]
-    fn learn(&mut self, text: &[u8], packed: &mut Vec<u8>) -> Agent {
+    fn learn(&mut self, text: &[u8], packed: &mut Vec<u8>) -> AgentClass {
         if 2 * self.used == MOST_CELLS || self.packed_bytes > MOST_PACKED_BYTES {
             self.cells.fill(None);
             (self.used, self.packed_bytes) = (0, 0);
         } else if 2 * self.used == self.cells.len() {
-            let smaller = std::mem::replace(self, Self::with_cells(4 * self.used));
-            smaller.cells.into_iter().flatten().for_each(|known| self.keep(known));
+            let smaller = std::mem::replace(&mut self.cells, vec![None; 4 * self.used]);
+            (self.used, self.packed_bytes) = (0, 0);
+            smaller.into_iter().flatten().for_each(|known| self.keep(known));
         }
-        let agent = Agent::classify(text);
+        let class = self.patterns.agent(text);
         packed_agent::pack(text, packed);
-        self.keep(KnownAgent { agent, packed: SmallVec::from_slice(packed) });
-        agent
+        self.keep(KnownAgent { class, packed: SmallVec::from_slice(packed) });
+        class
     }
 
     fn keep(&mut self, known: KnownAgent) {
-        if let Some(at) = self.cell_for(known.agent.hash()) {
+        if let Some(at) = self.cell_for(known.class.agent.hash()) {
             (self.used, self.packed_bytes) =
                 (self.used + 1, self.packed_bytes + known.packed.len());
             self.cells[at] = Some(known);
@@ -99,13 +94,14 @@ mod tests {
     #[test]
     fn every_agent_gets_its_own_answer_in_bounded_memory() {
         assert_eq!(size_of::<Option<KnownAgent>>(), 64);
-        let (mut agents, mut packed, mut unpacked) = (KnownAgents::default(), vec![], vec![]);
+        let (mut agents, mut packed, mut unpacked) =
+            (KnownAgents::new(Patterns::default()), vec![], vec![]);
         for (count, width) in [(20_000, 1), (600, 2_000)] {
             for n in (0..count).flat_map(|n| [n, n / 2]) {
                 let text = format!("{}/{n:0width$}", ["curl", "Firefox"][n % 2]).into_bytes();
                 let agent = agents.look_up(XxHash3_64::oneshot(&text), &text, &mut packed);
                 packed_agent::unpack(&packed, &mut unpacked);
-                assert_eq!((agent.is_bot(), &unpacked), (n % 2 == 0, &text));
+                assert_eq!((agent.is_bot(true), &unpacked), (n % 2 == 0, &text));
             }
             let held: usize = agents.cells.iter().flatten().map(|known| known.packed.len()).sum();
             assert!(agents.cells.len() <= MOST_CELLS && held < MOST_PACKED_BYTES + 2 * width);

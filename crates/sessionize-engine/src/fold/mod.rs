@@ -18,6 +18,7 @@ use log_source::{LineConsumer, Lines};
 use sessionize_core::parallel;
 use sessionize_core::time::{Span, Timestamp};
 use sessionize_model::tables::rejects::Reject;
+use sessionize_model::{Evidence, UrlClassifier};
 
 pub(crate) use self::calendar::DAY_MICROS;
 pub use self::counts::LineCounts;
@@ -43,6 +44,7 @@ pub struct LineFolder {
 struct FoldState {
     rules: Rules,
     watermark: Timestamp,
+    urls: UrlClassifier,
     fragments: OpenFragments,
     periods: OpenPeriods,
     /// As yet with line numbers that count from their chunk's start.
@@ -82,6 +84,7 @@ pub(crate) struct Partials {
 pub(crate) struct FoldSummary {
     pub counts: LineCounts,
     pub sample: Sample,
+    pub evidence: Evidence,
     pub span: Option<Span>,
     pub newest: Newest,
     /// The lines that were left out by the [`Skips`].
@@ -118,7 +121,8 @@ impl LineFolder {
         let fold = FoldState {
             rules: rules.clone(),
             watermark: head.watermark().unwrap_or_default(),
-            fragments: OpenFragments::new(settings.gap(), resources.open_fragments, records),
+            urls: UrlClassifier::new(rules.patterns.clone()),
+            fragments: OpenFragments::new(settings.gap(), rules, resources.open_fragments, records),
             periods: OpenPeriods::new(settings, rules.zone.clone(), 3 * eighth / 2, temp_dir),
             rejects: ShuffleWriter::new(1, eighth / 2, temp_dir),
             hashes: Vec::new(),
@@ -173,7 +177,8 @@ impl LineFolder {
             let closed = fold.fragments.finish();
             fragments.push(closed.records);
             partials.sampled_starts.extend(closed.sampled_starts);
-            let (windows, days) = fold.periods.finish();
+            let (windows, days, evidence) = fold.periods.finish();
+            summary.evidence.merge(&evidence);
             partials.windows.append(windows);
             partials.days.append(days);
             partials.rejects.append(fold.rejects.into_partition());
@@ -254,8 +259,8 @@ impl FoldState {
                     self.reject(lines, range.clone(), earlier + at as u64, Reason::TooLate)
                 }
                 Line::Event(event) => {
-                    let (is_asset, hashes) = (self.rules.is_asset(event), self.hashes[at]);
-                    let agent = self.fragments.add(event, is_asset, hashes, &mut self.periods);
+                    let (requested, hashes) = (self.urls.classify(event), self.hashes[at]);
+                    let agent = self.fragments.add(event, requested, hashes, &mut self.periods);
                     if let Some((kept, _)) = &mut self.repeats {
                         let marks = Marks {
                             is_monitor: agent.is_monitor(),

@@ -1,13 +1,13 @@
-//! Folds hits into partials by time: `traffic` windows and `top` days.
+//! Folds hits into partials by time: `traffic` windows, `top` days, and the evidence of the whole log.
 
 use std::path::Path;
 
 use sessionize_core::codec::{Codec, DecodeError};
 use sessionize_core::key;
 use sessionize_core::time::{Span, Timestamp, Width};
-use sessionize_model::Hit;
 use sessionize_model::tables::top::DayRankings;
 use sessionize_model::tables::traffic::Traffic;
+use sessionize_model::{Evidence, EvidenceBuilder, Hit};
 use window_engine::Accumulator;
 
 use super::calendar::{Calendar, DAY_MICROS};
@@ -86,6 +86,7 @@ pub(super) struct OpenPeriods {
     days: Recent<DayRankings>,
     day_budget: usize,
     closed_days: PeriodRecords,
+    evidence: EvidenceBuilder,
 }
 
 impl OpenPeriods {
@@ -105,6 +106,7 @@ impl OpenPeriods {
             days: Recent::new((third / DAY_BYTES).clamp(2, 400)),
             day_budget: third.max(2 * DAY_BYTES),
             closed_days: PeriodRecords::new(third / 2, temp_dir),
+            evidence: EvidenceBuilder::default(),
         }
     }
 
@@ -117,6 +119,7 @@ impl OpenPeriods {
     #[inline]
     pub(super) fn add(&mut self, hit: Hit<'_>, day: i32) -> (Timestamp, &mut Traffic) {
         self.days.get(day.into(), self.closed_days.take_day()).add(hit);
+        self.evidence.add(hit);
         let time = hit.event.timestamp;
         if !(self.window.start()..self.window.end()).contains(&time) {
             self.window = self.width.window_of(time);
@@ -139,10 +142,10 @@ impl OpenPeriods {
         self.closed_days.spill_if_full()
     }
 
-    /// The partials of the windows, and those of the days.
-    pub(super) fn finish(mut self) -> (Partition, Partition) {
+    /// The partials of the windows, those of the days, and the evidence.
+    pub(super) fn finish(mut self) -> (Partition, Partition, Evidence) {
         self.windows.release(self.closed_windows.take_window());
         self.days.release(self.closed_days.take_day());
-        (self.closed_windows.finish(), self.closed_days.finish())
+        (self.closed_windows.finish(), self.closed_days.finish(), self.evidence.finish())
     }
 }

@@ -4,7 +4,7 @@
 use table_sink::{Held, Snapshot};
 
 use super::open::Job;
-use crate::deliver::{Durability, Mode, window};
+use crate::deliver::{Durability, Mode, window, with_backfill};
 use crate::error::{Error, Result};
 use crate::tables::{self, TABLES, Table};
 
@@ -38,7 +38,13 @@ impl Job {
             return Ok(());
         }
         let changed = tables::changes_since(table, &self.context(), from.number)?;
-        let window = window(changed, from, head, &Durability::settled())?;
+        let mut window = window(changed, from, head, &Durability::settled())?;
+        if held.is_some()
+            && publisher.parquet().lacks_columns(window.table())?
+            && let Some(backfill) = table.backfill(head, &|other| publisher.read(other))?
+        {
+            window = with_backfill(window, backfill);
+        }
         match held {
             Some(held) => publisher.resume(&window, held),
             None => publisher.publish(vec![window], Mode::Replace),

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use sessionize_model::Doubt;
 
 use crate::error::Result;
 use crate::output::Output;
@@ -24,6 +25,8 @@ pub struct Commit {
     pub watermark: Option<jiff::Timestamp>,
     /// The settings in force.
     pub settings: Settings,
+    /// The hosts whose referers are internal, given or found.
+    pub sites: Vec<String>,
     /// What the tables hold.
     pub totals: Totals,
 }
@@ -42,6 +45,7 @@ impl Commit {
             upgraded_at: head.upgraded_at.map(time),
             watermark: head.watermark_to_show(),
             settings: head.settings.clone(),
+            sites: head.sites().hosts().to_vec(),
             totals: Totals::of(head),
         }
     }
@@ -53,6 +57,11 @@ impl Commit {
 pub struct Totals {
     /// The sessions that are visits.
     pub visits: u64,
+    /// Those of the visits that are people's.
+    pub person_visits: u64,
+    /// Why the log cannot tell how many people came, unless it can.
+    #[serde(skip)]
+    pub doubt: Option<Doubt>,
     #[serde(flatten)]
     rows: BTreeMap<String, u64>,
 }
@@ -60,7 +69,12 @@ pub struct Totals {
 impl Totals {
     pub(super) fn of(head: &Head) -> Self {
         let rows = |name: &str| (name.to_owned(), head.table(name).rows.unsigned_abs());
-        Self { visits: head.visits.unsigned_abs(), rows: table_names().map(rows).collect() }
+        Self {
+            visits: head.visits.unsigned_abs(),
+            person_visits: head.person_visits.unsigned_abs(),
+            doubt: head.doubt(),
+            rows: table_names().map(rows).collect(),
+        }
     }
 
     /// The rows of the table by this name.

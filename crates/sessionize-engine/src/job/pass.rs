@@ -35,6 +35,10 @@ pub struct Pass {
     pub hints: Vec<Hint>,
     /// What the tables hold now. There are none if there was no log to make them from.
     pub totals: Option<Totals>,
+    /// The site's own hosts as the log shows them, if this pass changed them.
+    pub found_sites: Option<Vec<String>>,
+    /// Whether this pass changed the totals' [`doubt`](Totals::doubt).
+    pub has_new_doubt: bool,
     /// How long it took to merge, commit and publish, if any table changed.
     pub commit_time: Option<Duration>,
 }
@@ -49,6 +53,8 @@ impl Job {
             let mut later = self.commit_some(sources, pass.sources)?;
             later.counts.merge(&pass.counts);
             later.commit_time = later.commit_time.or(pass.commit_time);
+            later.found_sites = later.found_sites.or(pass.found_sites);
+            later.has_new_doubt |= pass.has_new_doubt;
             pass = Pass { hints: pass.hints, ..later };
         }
         Ok(pass)
@@ -57,13 +63,22 @@ impl Job {
     /// What the `earlier` commits of this pass left waiting holds the watermark in this one too.
     fn commit_some(&mut self, given: &Sources, earlier: ReadSummary) -> Result<Pass> {
         self.state.check_in_place()?;
+        self.rules.places.refresh(&self.settings.geoip)?;
         let Read { partials, folded, positions, mut sources } = self.read(given)?;
         sources.follow(earlier);
         self.note_late_lines(&folded.counts);
         self.note_mostly_rejected(&folded, &positions);
         let hints = folded.sample.hints(&folded.counts, &self.settings);
         let counts = folded.counts.clone();
-        let mut pass = Pass { counts, sources, hints, totals: None, commit_time: None };
+        let mut pass = Pass {
+            counts,
+            sources,
+            hints,
+            totals: None,
+            found_sites: None,
+            has_new_doubt: false,
+            commit_time: None,
+        };
 
         let head = &self.state.head;
         let is_first = head.revision == 0;
@@ -76,9 +91,15 @@ impl Job {
         if is_first || self.settings != head.settings || pass.counts.changes_tables() {
             self.writer.progress.start("writing");
             let started = Instant::now();
+            let (sites, doubt) = (head.sites(), head.doubt());
             let has_read_all = !pass.sources.has_waiting && !pass.sources.has_more;
             self.write(partials, &positions, &folded, has_read_all)?;
             pass.commit_time = Some(started.elapsed());
+            let head = &self.state.head;
+            pass.found_sites = Some(head.sites())
+                .filter(|now| *now != sites && head.settings.sites.is_empty())
+                .map(|found| found.hosts().to_vec());
+            pass.has_new_doubt = head.doubt() != doubt;
             trace!(seconds = started.elapsed().as_secs_f64(), "merged, committed and published");
         } else {
             repeats::save(&self.state.store, &partials.hashes, head.watermark())?;
@@ -125,12 +146,13 @@ impl Job {
         let (store, head) = (&self.state.store, &self.state.head);
         let (resources, temp_dir) = (&self.writer.resources, self.writer.output.temp_dir());
         let mut next = self.state.next(&self.settings);
+        next.evidence.merge(&folded.evidence);
         let mut republishes = false;
-        for table in
-            TABLES.iter().filter(|table| table.is_changed_by(&head.settings, &self.settings))
-        {
-            next.republish(table.name());
-            republishes = true;
+        for table in TABLES {
+            if head.revision > 0 && table.is_changed_by(head, &next) {
+                next.republish(table.name());
+                republishes = true;
+            }
         }
         next.cover(folded.span);
         next.note_accepted(&folded.newest, has_read_all);

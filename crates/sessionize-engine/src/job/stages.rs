@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use sessionize_core::codec::{self, Decoder};
 use sessionize_core::key;
 use sessionize_core::time::{Span, Timestamp};
+use sessionize_model::Evidence;
 use table_sink::Snapshot;
 
 use super::commit::Totals;
@@ -56,12 +57,15 @@ pub struct Task {
 
 /// What became of the lines of one task of the first stage, or of all of them.
 #[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Folded {
     accepted: u64,
     skipped: u64,
     rejected: BTreeMap<String, u64>,
     /// The times of the first hit and the last, in microseconds.
     span: Option<(i64, i64)>,
+    /// What the lines tell of their site.
+    pub evidence: Evidence,
     /// An encoded [`Sample`], from one task only.
     sample: Vec<u8>,
 }
@@ -77,11 +81,11 @@ pub struct Written {
 }
 
 impl Task {
-    /// A task that keeps its files in `temp_dir`. `span` is that of all tasks' [`Folded`] lines, once
-    /// it is known.
+    /// A task that keeps its files in `temp_dir`. `all` is the sum of what the first stage
+    /// [folded](Folded), once that is known.
     pub fn new(
         settings: Settings,
-        span: Option<(i64, i64)>,
+        all: Folded,
         resources: Resources,
         temp_dir: PathBuf,
     ) -> Result<Self> {
@@ -89,7 +93,8 @@ impl Task {
         let mut head = Head::new(settings);
         head.revision = 1;
         let time = Timestamp::from_micros;
-        head.cover(span.map(|(first, last)| Span::new(time(first), time(last))));
+        head.evidence = all.evidence;
+        head.cover(all.span.map(|(first, last)| Span::new(time(first), time(last))));
         Ok(Self { head, rules, resources, temp_dir })
     }
 
@@ -99,8 +104,10 @@ impl Task {
     }
 
     /// What takes its lines, from a [`log_source::Outline`].
-    pub fn start_fold(&self) -> LineFolder {
-        LineFolder::new(&self.head, &self.rules, &self.resources, &self.temp_dir)
+    pub fn start_fold(&self) -> Result<LineFolder> {
+        let mut rules = self.rules.clone();
+        rules.places.refresh(&self.head.settings.geoip)?;
+        Ok(LineFolder::new(&self.head, &rules, &self.resources, &self.temp_dir))
     }
 
     /// Sends what was folded to the shuffle. The hints will come from the task that `is_first`.
@@ -128,6 +135,7 @@ impl Task {
             skipped,
             rejected: rejected.iter().map(|(reason, count)| (reason.to_string(), *count)).collect(),
             span: summary.span.map(|span| (span.start().micros(), span.end().micros())),
+            evidence: summary.evidence,
             sample,
         })
     }

@@ -1,18 +1,21 @@
 //! Takes an output of an earlier release to today's format and columns, with no logs at hand.
 //!
-//! The upgrade is one commit, so a crash leaves either the old state or the new one. The tables then
-//! lag by that commit, and catching up rewrites them with their new columns and checksums.
+//! One commit changes the format, so a crash leaves either the old state or the new one. The tables
+//! then lag by that commit, and catching up rewrites them with their new columns and checksums. That
+//! judges the old sessions, and a second commit counts the visits of users and windows from those.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
+use log_source::Positions;
 use sessionize_core::state::Space;
 
 use super::notice::Notice;
 use super::open::Job;
 use crate::error::Result;
+use crate::fold::Partials;
 use crate::state::{FORMAT, Head, SOURCE_SPACES};
-use crate::tables::{self, TABLES, Table, table_names};
+use crate::tables::{self, Context, Pending, SESSIONS, Stage, TABLES, Table, USERS, table_names};
 
 /// Format 1 kept the deadlines of users and of days in one index.
 const SHARED_DEADLINES: Space = Space(9);
@@ -29,12 +32,34 @@ impl Job {
     }
 
     pub(super) fn upgrade_if_old(&mut self) -> Result<()> {
-        if !self.is_old() {
-            return Ok(());
+        if self.is_old() {
+            // An output that could not catch up afterwards stays one that its own release can open.
+            TABLES.into_iter().try_for_each(|table| self.starting_point(table).map(drop))?;
+            self.upgrade()?;
         }
-        // An output that could not catch up afterwards stays one that its own release can open.
-        TABLES.into_iter().try_for_each(|table| self.starting_point(table).map(drop))?;
-        self.upgrade()
+        if self.state.head.needs_recount {
+            self.catch_up()?;
+            self.recount()?;
+        }
+        Ok(())
+    }
+
+    fn recount(&mut self) -> Result<()> {
+        let (context, positions) = (self.context(), Positions::default());
+        let mut next = self.state.next(&context.head.settings);
+        let mut pending =
+            Pending::new(Partials::default(), &positions, next.settings.lateness().is_some());
+        let sessions = self.writer.publisher.read(SESSIONS)?;
+        let all = tables::recount(&sessions, &context, &mut pending)?;
+        for stage in [Stage::Users, Stage::Periods] {
+            let Context { store, resources, temp_dir, .. } = context;
+            tables::merge(stage, store, &mut next, &mut pending, resources, temp_dir)?;
+        }
+        (next.visits, next.person_visits) =
+            (all.visits.cast_signed(), all.person_visits.cast_signed());
+        next.needs_recount = false;
+        next.republish(USERS.name());
+        self.state.commit(next)
     }
 
     pub(super) fn upgrade(&mut self) -> Result<()> {

@@ -114,6 +114,7 @@ impl Job {
         if !left.is_empty() {
             return Err(Error::RepairWouldLose(left));
         }
+        job.upgrade_if_old()?;
         job.catch_up().map(|()| job)
     }
 

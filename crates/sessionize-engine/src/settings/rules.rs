@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use access_log::{Config, ConfigError, Event, Hop, Line};
+use access_log::{Config, ConfigError, Line};
 use jiff::tz::TimeZone;
 use regex::bytes::RegexSet;
+use sessionize_model::Patterns;
 
-use super::Settings;
 use super::values::{DateOrder, UTC};
+use super::{Places, Settings};
 use crate::error::{Error, Result};
 
 /// How lines are parsed and filtered under some [`Settings`].
@@ -17,8 +18,10 @@ pub struct Rules {
     pub(crate) zone: TimeZone,
     /// Changes whenever a file that was no access log may have become one.
     pub(crate) formats_tag: u64,
+    pub(crate) patterns: Patterns,
+    /// Empty until they are refreshed, as only a pass needs them.
+    pub(crate) places: Places,
     exclude: Option<RegexSet>,
-    not_page: Option<RegexSet>,
     only_hosts: Vec<String>,
 }
 
@@ -32,7 +35,8 @@ impl Rules {
             zone,
             formats_tag: twox_hash::XxHash3_64::oneshot(formats.as_bytes()),
             exclude: any_of("exclude", &settings.exclude)?,
-            not_page: any_of("not-page", &settings.not_page)?,
+            patterns: settings.patterns()?,
+            places: Places::default(),
             only_hosts: settings.only_hosts.iter().cloned().collect(),
         })
     }
@@ -61,14 +65,6 @@ impl Rules {
                 .as_ref()
                 .is_some_and(|patterns| patterns.is_match(access_log::trim(raw)))
     }
-
-    #[inline(always)]
-    pub(crate) fn is_asset(&self, event: &Event<'_>) -> bool {
-        match &self.not_page {
-            None => event.is_asset(),
-            Some(patterns) => event.is_asset() || patterns.is_match(event.path()),
-        }
-    }
 }
 
 fn bad_setting(name: &str, problem: impl ToString) -> Error {
@@ -88,8 +84,14 @@ fn config(settings: &Settings, zone: TimeZone) -> Result<Config> {
     let refuse = |name| move |error: ConfigError| bad_setting(name, error);
     let config = Config::default().with_timezone(zone);
     let mut config = config.with_user_key(&settings.user_key).map_err(refuse("user-key"))?;
-    if let Some(from_right) = settings.forwarded {
-        config = config.with_forwarded(from_right.try_into().map_or(Hop::First, Hop::FromRight));
+    if let Some(hop) = settings.forwarded.hop() {
+        config = config.with_forwarded(hop);
+    }
+    for network in &settings.proxies {
+        config = config.with_proxy(network).map_err(refuse("proxy"))?;
+    }
+    if settings.split_hosts {
+        config = config.with_split_hosts();
     }
     if let Some(order) = settings.date_order {
         config = config.with_day_first(order == DateOrder::Dmy);

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use sessionize_core::time::{Gap, Width};
-use sessionize_model::Sites;
+use sessionize_model::Patterns;
 
 use super::setting::{Change, Holds, Setting, SettingValue, settings};
-use super::values::{self, DateOrder};
+use super::values::{self, DateOrder, Forwarded};
 use crate::error::{Error, Result};
 
 settings! {
@@ -36,10 +36,20 @@ settings! {
             "user-key" "KEY", Refused,
             String: values::parse_user_key, String::clone
         }
-        /// Take the client from X-Forwarded-For: its first address, or the Nth from the right
-        forwarded: Option<usize> => {
+        /// Keep a user apart on each host, whose name then ends the user_id after an @
+        split_hosts: bool => {
+            "split-hosts" "", Refused,
+            bool: values::parse_switch, values::show_switch
+        }
+        /// Take the client from X-Forwarded-For by position: first, or the Nth from the right. none takes the peer, and auto the nearest address that is no proxy [default: auto]
+        forwarded: Forwarded => {
             "forwarded" "N" [values::FIRST], Refused,
-            usize: values::parse_forwarded, values::show_forwarded
+            Forwarded: Forwarded::parse, Forwarded::show
+        }
+        /// A network of your own proxies, besides private ones, Cloudflare's and Fastly's (repeatable)
+        proxies: BTreeSet<String> => {
+            "proxy" "CIDR", Refused,
+            String: values::parse_network, String::clone
         }
         /// Whether a date like 01/02/2026 starts with its day (dmy) or its month (mdy), if no line of the log tells (may be added later)
         date_order: Option<DateOrder> => {
@@ -51,9 +61,19 @@ settings! {
             "field" "NAME=PATH", Refused,
             (String, String): values::parse_field, |(name, path)| format!("{name}={path}")
         }
+        /// Paths that match are pages, unless --not-page matches too (repeatable)
+        page: BTreeSet<String> => {
+            "page" "REGEX", Refused,
+            String: values::parse_pattern, String::clone
+        }
         /// Paths that match are assets, not pages (repeatable)
         not_page: BTreeSet<String> => {
             "not-page" "REGEX", Refused,
+            String: values::parse_pattern, String::clone
+        }
+        /// Agents that match are bots (repeatable)
+        bots: BTreeSet<String> => {
+            "bot" "REGEX", Refused,
             String: values::parse_pattern, String::clone
         }
         /// Lines that match are skipped, such as health checks (repeatable)
@@ -71,10 +91,15 @@ settings! {
             "log-format" "STRING", MayAdd,
             String: values::parse_log_format, String::clone
         }
-        /// Referers from this host and its subdomains are internal (repeatable; may change; none clears)
+        /// Referers from this host and its subdomains are internal (repeatable; may change) [default: none, which finds them in the log]
         sites: BTreeSet<String> => {
             "site" "HOST", Allowed,
             String: values::parse_host, String::clone
+        }
+        /// A MaxMind-format database of countries, cities or networks (repeatable; may change; none clears)
+        geoip: BTreeSet<String> => {
+            "geoip" "FILE", Allowed,
+            String: values::parse_path, String::clone
         }
         /// Reject lines that are this much older than the newest, and free the state behind them (may change, but final rows stay final)
         lateness_ms: Option<u64> => {
@@ -117,9 +142,14 @@ impl Settings {
         Gap::new(Duration::from_millis(self.gap_ms))
     }
 
-    /// The hosts whose referers are internal.
-    pub fn sites(&self) -> Sites {
-        Sites::new(&self.sites)
+    /// Whether the site's hosts are given, and so not found in the log.
+    pub fn names_sites(&self) -> bool {
+        !self.sites.is_empty()
+    }
+
+    pub(crate) fn patterns(&self) -> Result<Patterns> {
+        let patterns = Patterns::new(&self.page, &self.not_page, &self.bots);
+        patterns.map_err(|error| Error::Bug(format!("a saved pattern is no longer valid: {error}")))
     }
 
     pub(crate) fn window(&self) -> Width {
@@ -163,14 +193,19 @@ mod tests {
             ("window", "1h"),
             ("timezone", "Asia/Tokyo"),
             ("user-key", "ip"),
-            ("forwarded", "first"),
+            ("split-hosts", "on"),
+            ("forwarded", "none"),
+            ("proxy", "192.0.2.0/24"),
             ("date-order", "mdy"),
             ("field", "url=request.uri"),
+            ("page", "^/app"),
             ("not-page", "^/api"),
+            ("bot", "^Lynx"),
             ("exclude", "healthz"),
             ("only-host", "a.example"),
             ("log-format", "$remote_addr $msec $request_uri $status"),
             ("site", "b.example"),
+            ("geoip", "/srv/city.mmdb"),
             ("lateness", "2d"),
         ];
         let shown = given(&Settings::default(), &examples).values();

@@ -13,7 +13,7 @@ use super::values::NONE;
 pub struct Setting {
     /// Its name, as in `user-key`.
     pub name: &'static str,
-    /// A word for its value, as in `DURATION`.
+    /// A word for its value, as in `DURATION`. It is empty for a switch, which is `on` or `off`.
     pub value_name: &'static str,
     /// What it means, in one line.
     pub help: &'static str,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use access_log::Config;
+use access_log::{Config, Hop};
 use serde::{Deserialize, Serialize};
 
 /// The value that clears a setting.
@@ -65,17 +65,58 @@ pub(super) fn parse_timezone(text: &str) -> Result<String, String> {
     Ok(name.ok_or("give a name from the IANA database, as in UTC or Europe/Paris")?)
 }
 
-/// Returns which address from the right is meant, or 0 for the first.
-pub(super) fn parse_forwarded(text: &str) -> Result<usize, String> {
-    match text.parse() {
-        Ok(nth @ 1..) => Ok(nth),
-        _ if text == FIRST => Ok(0),
-        _ => Err("count the addresses from the right, starting at 1, or give first".into()),
+/// Which address is the client: by default the nearest that is no proxy. It is saved as null, -1 for
+/// the peer, 0 for the first address, or the place from the right.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub(crate) struct Forwarded(Option<i64>);
+
+impl Forwarded {
+    const WORDS: [(&str, Self); 3] =
+        [("auto", Self(None)), (NONE, Self(Some(-1))), (FIRST, Self(Some(0)))];
+
+    pub(super) fn parse(text: &str) -> Result<Self, String> {
+        let named = Self::WORDS.iter().find(|(word, _)| *word == text).map(|(_, value)| *value);
+        let nth = text.parse().ok().filter(|nth| *nth > 0).map(|nth| Self(Some(nth)));
+        let problem =
+            "count the addresses from the right, starting at 1, or give first, none or auto";
+        Ok(named.or(nth).ok_or(problem)?)
+    }
+
+    pub(super) fn show(&self) -> String {
+        let named = Self::WORDS.iter().find(|(_, value)| value == self);
+        named.map_or_else(|| self.0.unwrap_or_default().to_string(), |(word, _)| (*word).into())
+    }
+
+    pub(super) fn hop(self) -> Option<Hop> {
+        let from_right = |nth: usize| nth.try_into().map_or(Hop::First, Hop::FromRight);
+        Some(usize::try_from(self.0?).map_or(Hop::Peer, from_right))
     }
 }
 
-pub(super) fn show_forwarded(&nth: &usize) -> String {
-    if nth == 0 { FIRST.into() } else { nth.to_string() }
+pub(super) fn parse_switch(text: &str) -> Result<bool, String> {
+    Ok([false, true]
+        .into_iter()
+        .find(|is_on| show_switch(is_on) == text)
+        .ok_or("give on or off")?)
+}
+
+pub(super) fn show_switch(&is_on: &bool) -> String {
+    if is_on { "on" } else { "off" }.into()
+}
+
+pub(super) fn parse_network(text: &str) -> Result<String, String> {
+    Config::default()
+        .with_proxy(text)
+        .map(|_| text.trim().into())
+        .map_err(|error| error.to_string())
+}
+
+/// A saved path must hold for a run from any directory.
+pub(super) fn parse_path(text: &str) -> Result<String, String> {
+    let path =
+        std::path::absolute(text).ok().and_then(|path| path.into_os_string().into_string().ok());
+    Ok(path.ok_or("give the absolute path of a file")?)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

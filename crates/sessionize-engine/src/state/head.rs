@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use sessionize_core::time::{Span, Timestamp};
+use sessionize_model::{Coverage, Doubt, Evidence, Sites};
 use table_sink::Snapshot;
 use window_engine::Freed;
 
@@ -29,6 +30,11 @@ pub(crate) struct Head {
     pub(super) tables: BTreeMap<String, TableHead>,
     /// How many of the sessions are visits.
     pub visits: i64,
+    /// How many of those are people's.
+    pub person_visits: i64,
+    /// Whether the visits are still those of an earlier release, here and in the records.
+    pub needs_recount: bool,
+    pub evidence: Evidence,
     /// The times of the first hit and the last, in microseconds.
     pub(super) span: Option<(i64, i64)>,
     /// The sources before this one were begun before hits were hashed.
@@ -109,6 +115,27 @@ impl Head {
     pub(crate) fn republish_all(&mut self, name: &str) {
         self.republish(name);
         self.table_mut(name).sealed_before_republishing = None;
+    }
+
+    /// The hosts whose referers are internal: those given, or else those found.
+    pub(crate) fn sites(&self) -> Sites {
+        match self.settings.sites.is_empty() {
+            true => self.evidence.sites(),
+            false => Sites::new(&self.settings.sites),
+        }
+    }
+
+    /// Why the tables cannot tell how many people came, unless they can.
+    pub(crate) fn doubt(&self) -> Option<Doubt> {
+        let has_nobody = self.visits > 0 && self.person_visits == 0;
+        self.evidence.doubt().or(has_nobody.then_some(Doubt::NoAssets))
+    }
+
+    /// What the files record.
+    pub(crate) fn coverage(&self) -> Coverage {
+        let mut coverage = Coverage::new(&self.settings.timezone, self.sites(), self.span());
+        coverage.doubt = self.evidence.doubt();
+        coverage
     }
 
     /// From the first hit to the last.

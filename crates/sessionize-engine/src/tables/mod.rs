@@ -2,6 +2,7 @@
 //! one line of [`TABLES`].
 
 mod deadlines;
+mod recount;
 mod rejects;
 mod rows;
 mod sessions;
@@ -11,9 +12,10 @@ mod traffic;
 mod user_records;
 mod users;
 
+pub(crate) use self::recount::recount;
 pub(crate) use self::rows::{BatchBuilder, RowWriter};
 use self::table::Since;
-pub(crate) use self::table::{Context, Pending, SealedDeletes, Stage, Table};
+pub(crate) use self::table::{Backfill, Context, Pending, SealedDeletes, Stage, Table};
 pub(crate) use self::top::take_deadlines_from;
 pub(crate) use self::user_records::span_of_all_hits;
 use crate::error::Result;
@@ -24,6 +26,8 @@ use crate::state::{Head, Store};
 pub(crate) static TABLES: [&dyn Table; 5] =
     [&sessions::Sessions, &users::Users, &rejects::Rejects, &traffic::TrafficTable, &top::Top];
 
+pub(crate) static SESSIONS: &dyn Table = &sessions::Sessions;
+pub(crate) static USERS: &dyn Table = &users::Users;
 pub(crate) static REJECTS: &dyn Table = &rejects::Rejects;
 
 /// The names of an output's tables.
@@ -55,6 +59,7 @@ pub(crate) fn merge(
         changed.push(ChangedRows { table, writers: merged.writers });
     }
     next.visits += std::mem::take(&mut pending.more_visits);
+    next.person_visits += std::mem::take(&mut pending.more_person_visits);
     Ok(changed)
 }
 

@@ -14,8 +14,7 @@ use window_engine::Freed;
 use super::rows::{BatchBuilder, KeysThen, RowWriter};
 use super::table::{Context, Merged, Pending, SealedDeletes, Since, Stage, Table};
 use crate::error::{Error, Result};
-use crate::settings::Settings;
-use crate::state::Store;
+use crate::state::{Head, Store};
 
 const SPACE: Space = Space(6);
 
@@ -81,8 +80,8 @@ impl Table for Rejects {
         Ok(vec![rows])
     }
 
-    fn upserts(&self, _: &Settings) -> Box<dyn BatchBuilder> {
-        Box::new(KeysThen::<Keys, Values>::default())
+    fn upserts(&self, _: &Head) -> Result<Box<dyn BatchBuilder>> {
+        Ok(Box::new(KeysThen::<Keys, Values>::default()))
     }
 
     fn deletes(&self) -> Box<dyn BatchBuilder> {

@@ -5,7 +5,7 @@
 //! A row's record has the start and the user as its key. An upsert's value is the index, the length
 //! and the encoded [`Activity`]; a delete's is the index.
 
-use arrow_array::{ArrayRef, RecordBatch};
+use arrow_array::ArrayRef;
 use sessionize_core::codec::{self, DecodeError, Decoder};
 use sessionize_core::state::Space;
 use sessionize_core::time::{Span, Timestamp};
@@ -13,20 +13,21 @@ use sessionize_core::{key, parallel};
 use sessionize_model::tables::TableSchema;
 use sessionize_model::tables::sessions::{Keys, Rows, SCHEMA};
 use sessionize_model::tables::traffic::Starts;
-use sessionize_model::{Activity, Facts};
+use sessionize_model::{Activity, Facts, Patterns};
 use window_engine::{ExpiryIndex, Freed, Session, SessionChange};
 
 use super::deadlines::{self, Deadlines};
 use super::rows::{BatchBuilder, RowWriter, Slicing};
-use super::table::{Backfill, Context, Merged, Pending, SealedDeletes, Since, Stage, Table};
+use super::table::{
+    Backfill, Context, Merged, Pending, ReadPublished, SealedDeletes, Since, Stage, Table,
+};
 use super::traffic::{self, SessionStarts};
 use super::user_records::{self, Change, replay, windows};
 use super::users;
 use crate::error::Result;
 use crate::fold::{self, SAMPLE_EVERY};
-use crate::settings::Settings;
 use crate::shuffle::Partition;
-use crate::state::Store;
+use crate::state::{Head, Store};
 
 /// For each user, when their oldest session is sealed.
 const DEADLINES: Space = Space(9);
@@ -67,6 +68,7 @@ impl Table for Sessions {
             merged.writers.push(worker.sessions);
             merged.more_rows += worker.more_sessions;
             pending.more_visits += worker.more_visits;
+            pending.more_person_visits += worker.more_person_visits;
             pending.users.writers.push(worker.users);
             pending.users.more_rows += worker.more_users;
             pending.partials.windows.append(worker.starts.finish());
@@ -106,24 +108,22 @@ impl Table for Sessions {
         Ok(writers)
     }
 
-    fn upserts(&self, settings: &Settings) -> Box<dyn BatchBuilder> {
-        Box::new(Rows::new(settings.sites()))
+    fn upserts(&self, head: &Head) -> Result<Box<dyn BatchBuilder>> {
+        Ok(Box::new(Rows::new(head.sites(), head.settings.patterns()?)))
     }
 
     fn deletes(&self) -> Box<dyn BatchBuilder> {
         Box::new(Keys::default())
     }
 
-    /// The sites decide `is_external`.
-    fn is_changed_by(&self, before: &Settings, after: &Settings) -> bool {
-        before.sites != after.sites
+    /// The sites decide `is_external`, `source` and `channel`.
+    fn is_changed_by(&self, before: &Head, after: &Head) -> bool {
+        before.sites() != after.sites()
     }
 
-    fn backfill(&self) -> Option<Backfill> {
-        Some(|settings: &Settings, published: &RecordBatch| {
-            let mut rows = Rows::new(settings.sites());
-            rows.push_published(published).map(|()| rows.finish())
-        })
+    fn backfill(&self, head: &Head, _: ReadPublished<'_>) -> Result<Option<Backfill>> {
+        let sites = head.sites();
+        Ok(Some(Box::new(move |rows| Rows::new(sites.clone(), Patterns::default()).upgrade(rows))))
     }
 
     fn sealed_deletes(&self) -> SealedDeletes {
@@ -164,6 +164,7 @@ struct Worker<'a> {
     deadlines: Option<(Deadlines, Deadlines)>,
     more_sessions: i64,
     more_visits: i64,
+    more_person_visits: i64,
     more_users: i64,
 }
 
@@ -181,6 +182,7 @@ impl<'a> Worker<'a> {
             deadlines: Deadlines::if_sealing(context).zip(Deadlines::if_sealing(context)),
             more_sessions: 0,
             more_visits: 0,
+            more_person_visits: 0,
             more_users: 0,
         }
     }
@@ -225,11 +227,12 @@ impl<'a> Worker<'a> {
 
     #[inline]
     fn count(&mut self, session: &Session<'_, Activity>, is_retracted: bool) -> Result<()> {
-        let counts = session.value.counts();
+        let starts = Starts::of(session.value.counts().visit(session.span));
         let change = if is_retracted { -1 } else { 1 };
         self.more_sessions += change;
-        self.more_visits += change * i64::from(counts.is_visit());
-        self.starts.count(session.span.start(), Starts::of(counts), is_retracted)
+        self.more_visits += change * starts.visits.cast_signed();
+        self.more_person_visits += change * starts.person_visits.cast_signed();
+        self.starts.count(session.span.start(), starts, is_retracted)
     }
 
     #[inline]
@@ -237,8 +240,8 @@ impl<'a> Worker<'a> {
         let Some((users, window_deadlines)) = &mut self.deadlines else { return Ok(()) };
         let sealed_at = windows(self.context).sealed_at(session.span);
         let window = self.context.head.settings.window().window_of(session.span.start());
-        // Until it is sealed, the session may become a visit, which its window must then count.
-        if !session.value.counts().is_visit() && window.end() < sealed_at {
+        // Until it is sealed, the session may get another verdict, which its window must then count.
+        if window.end() < sealed_at {
             traffic::keep_window(window_deadlines, window, sealed_at)?;
         }
         users.push(session.group, None, sealed_at)

@@ -6,17 +6,21 @@ use arrow_array::{ArrayRef, RecordBatch};
 use log_source::Positions;
 use sessionize_core::time::Timestamp;
 use sessionize_model::tables::TableSchema;
+use table_sink::StoredRows;
 use window_engine::Freed;
 
 use super::rows::{BatchBuilder, RowWriter, Slicing};
 use crate::error::Result;
 use crate::fold::Partials;
-use crate::settings::{Resources, Settings};
+use crate::settings::Resources;
 use crate::shuffle::Partition;
 use crate::state::{Head, Store};
 
 /// Makes all of a table's columns for rows that were published with fewer, if their shape is known.
-pub(crate) type Backfill = fn(&Settings, &RecordBatch) -> Option<Vec<ArrayRef>>;
+pub(crate) type Backfill = Box<dyn Fn(&RecordBatch) -> Option<Vec<ArrayRef>> + Send + Sync>;
+
+/// Reads the files of a table, which must have today's columns.
+pub(crate) type ReadPublished<'a> = &'a dyn Fn(&dyn Table) -> Result<StoredRows>;
 
 /// A table's state: how new partials merge into it, what has changed in it, and when it expires.
 pub(crate) trait Table: Sync {
@@ -35,19 +39,19 @@ pub(crate) trait Table: Sync {
     fn changes_since(&self, context: &Context<'_>, since: Since) -> Result<Vec<RowWriter>>;
 
     /// Reads the records of its upserts.
-    fn upserts(&self, settings: &Settings) -> Box<dyn BatchBuilder>;
+    fn upserts(&self, head: &Head) -> Result<Box<dyn BatchBuilder>>;
 
     /// Reads the records of its deletes.
     fn deletes(&self) -> Box<dyn BatchBuilder>;
 
-    /// Whether rows that were made under one of these settings differ under the other.
-    fn is_changed_by(&self, _before: &Settings, _after: &Settings) -> bool {
+    /// Whether rows that were made under one of these heads differ under the other.
+    fn is_changed_by(&self, _before: &Head, _after: &Head) -> bool {
         false
     }
 
     /// How sealed rows get the values of a new column. Without one, they get nulls.
-    fn backfill(&self) -> Option<Backfill> {
-        None
+    fn backfill(&self, _: &Head, _: ReadPublished<'_>) -> Result<Option<Backfill>> {
+        Ok(None)
     }
 
     fn sealed_deletes(&self) -> SealedDeletes {
@@ -129,6 +133,7 @@ pub(crate) struct Pending<'a> {
     /// How long the `traffic` windows must be kept for the sessions that start in them.
     pub(super) window_deadlines: Partition,
     pub(super) more_visits: i64,
+    pub(super) more_person_visits: i64,
 }
 
 impl<'a> Pending<'a> {
@@ -140,6 +145,7 @@ impl<'a> Pending<'a> {
             users: Merged::default(),
             window_deadlines: Partition::default(),
             more_visits: 0,
+            more_person_visits: 0,
         }
     }
 }

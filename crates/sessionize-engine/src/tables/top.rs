@@ -21,8 +21,7 @@ use super::rows::{BatchBuilder, KeysThen, RowWriter};
 use super::table::{Context, Merged, Pending, SealedDeletes, Since, Stage, Table};
 use crate::error::Result;
 use crate::fold::{DAY_MICROS, parse_period_key};
-use crate::settings::Settings;
-use crate::state::Store;
+use crate::state::{Head, Store};
 
 const SPACE: Space = Space(8);
 const DEADLINES: Space = Space(11);
@@ -97,8 +96,8 @@ impl Table for Top {
         Ok(vec![rows])
     }
 
-    fn upserts(&self, _: &Settings) -> Box<dyn BatchBuilder> {
-        Box::new(KeysThen::<Keys, Values>::default())
+    fn upserts(&self, _: &Head) -> Result<Box<dyn BatchBuilder>> {
+        Ok(Box::new(KeysThen::<Keys, Values>::default()))
     }
 
     fn deletes(&self) -> Box<dyn BatchBuilder> {

@@ -2,7 +2,9 @@
 //!
 //! A row's record has the window's start as its key, and its end and its encoded [`Traffic`] as an
 //! upsert's value. A window expires once the watermark is past its end, and has sealed each session
-//! in it that may yet become a visit.
+//! that starts in it.
+
+use std::collections::BTreeMap;
 
 use arrow_array::ArrayRef;
 use sessionize_core::codec::{self, Codec, DecodeError, Decoder};
@@ -10,19 +12,19 @@ use sessionize_core::key;
 use sessionize_core::state::Space;
 use sessionize_core::time::{Span, Timestamp, Width};
 use sessionize_model::tables::TableSchema;
-use sessionize_model::tables::traffic::{Keys, SCHEMA, Starts, Traffic, Values};
+use sessionize_model::tables::traffic::{Keys, SCHEMA, Starts, Traffic, Values, with_visits};
 use window_engine::{
     Accumulator, Freed, HighWaterMarks, Retractable, TumblingChange, TumblingWindows, Window,
 };
 
 use super::deadlines::{self, Deadlines};
 use super::rows::{BatchBuilder, KeysThen, RowWriter};
-use super::table::{Context, Merged, Pending, Since, Stage, Table};
+use super::table::{Backfill, Context, Merged, Pending, ReadPublished, Since, Stage, Table};
+use super::{SESSIONS, recount};
 use crate::error::{Error, Result};
 use crate::fold::{PeriodRecords, parse_period_key};
-use crate::settings::Settings;
 use crate::shuffle::Partition;
-use crate::state::Store;
+use crate::state::{Head, Store};
 
 const SPACE: Space = Space(7);
 /// For each window, the last instant at which a line can change it.
@@ -159,12 +161,17 @@ impl Table for TrafficTable {
         Ok(vec![rows])
     }
 
-    fn upserts(&self, _: &Settings) -> Box<dyn BatchBuilder> {
-        Box::new(KeysThen::<Keys, WindowValues>::default())
+    fn upserts(&self, _: &Head) -> Result<Box<dyn BatchBuilder>> {
+        Ok(Box::new(KeysThen::<Keys, WindowValues>::default()))
     }
 
     fn deletes(&self) -> Box<dyn BatchBuilder> {
         Box::new(Keys::default())
+    }
+
+    fn backfill(&self, head: &Head, read: ReadPublished<'_>) -> Result<Option<Backfill>> {
+        let starts = recount::starts_by_window(&read(SESSIONS)?, &head.settings, |_| Ok(()))?;
+        Ok(Some(Box::new(move |rows| with_visits(rows, &starts))))
     }
 
     fn count_expired(&self, store: &Store, watermark: Timestamp) -> Result<u64> {
@@ -182,6 +189,22 @@ impl Table for TrafficTable {
         let due: Vec<_> = starts.iter().map(window).collect::<Result<_, _>>()?;
         Ok(windows(context).forget(context.store, due)?)
     }
+}
+
+/// Leaves in `pending` what gives each stored window the starts that `right` has for it.
+pub(super) fn correct_starts(
+    context: &Context<'_>,
+    right: &BTreeMap<i64, Starts>,
+    pending: &mut Pending<'_>,
+) -> Result<()> {
+    let mut changes = SessionStarts::new(context, context.resources.row_bytes);
+    replay(context, 0, |window| {
+        let start = window.span.start();
+        changes.count(start, right.get(&start.micros()).copied().unwrap_or_default(), false)?;
+        changes.count(start, window.value.0.starts, true)
+    })?;
+    pending.partials.windows.append(changes.finish());
+    Ok(())
 }
 
 /// Keeps a window's state for as long as the watermark is before `until`.

@@ -15,8 +15,7 @@ use super::rows::{BatchBuilder, KeysThen, RowWriter};
 use super::table::{Context, Merged, Pending, Since, Stage, Table};
 use super::user_records;
 use crate::error::Result;
-use crate::settings::Settings;
-use crate::state::Store;
+use crate::state::{Head, Store};
 
 pub(super) struct Users;
 
@@ -43,8 +42,8 @@ impl Table for Users {
         Ok(writers)
     }
 
-    fn upserts(&self, _: &Settings) -> Box<dyn BatchBuilder> {
-        Box::new(KeysThen::<Keys, Values>::default())
+    fn upserts(&self, _: &Head) -> Result<Box<dyn BatchBuilder>> {
+        Ok(Box::new(KeysThen::<Keys, Values>::default()))
     }
 
     fn deletes(&self) -> Box<dyn BatchBuilder> {

@@ -35,7 +35,7 @@ pub(crate) use self::worker::{SpecArgs, WorkerMode};
 #[command(
     bin_name = "sessionize",
     after_help = "Examples:
-  sessionize run /var/log/nginx --site example.com
+  sessionize run /var/log/nginx
   sessionize report
   sessionize help run"
 )]
@@ -52,7 +52,7 @@ pub(crate) struct Cli {
 pub(crate) enum Command {
     /// Read what is new in the logs, update the tables, and exit
     #[command(after_help = "Examples:
-  sessionize run /var/log/nginx --site example.com
+  sessionize run /var/log/nginx
   zcat old/*.gz | sessionize run - --out stats --gap 1h")]
     Run(RunArgs),
 

@@ -20,12 +20,18 @@ pub(super) fn check(name: &str, text: &str) -> Result<String, String> {
 }
 
 fn flag(setting: &'static Setting) -> Arg {
-    let flag = Arg::new(setting.name)
-        .long(setting.name)
-        .value_name(setting.value_name)
-        .help(setting.help)
-        .action(if setting.is_repeatable { ArgAction::Append } else { ArgAction::Set })
-        .value_parser(|text: &str| check(setting.name, text));
+    let flag = Arg::new(setting.name).long(setting.name).help(setting.help);
+    let flag = flag.value_parser(|text: &str| check(setting.name, text));
+    if setting.value_name.is_empty() {
+        // A switch is saved, so it takes a value by which a recompute or a rebuild turns it off.
+        return flag
+            .value_name("off")
+            .require_equals(true)
+            .num_args(0..=1)
+            .default_missing_value("on");
+    }
+    let action = if setting.is_repeatable { ArgAction::Append } else { ArgAction::Set };
+    let flag = flag.value_name(setting.value_name).action(action);
     match setting.bare_value {
         Some(value) => flag.num_args(0..=1).default_missing_value(value),
         None => flag,

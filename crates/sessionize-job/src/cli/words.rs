@@ -59,7 +59,7 @@ fn is_misplaced_url(before: &OsString, word: &OsString) -> bool {
     let is_value_of = |flag: &str| before == flag || word.starts_with(&format!("{flag}="));
     let is_database = |(front, _): (&str, _)| front.contains("postgres") || front.contains("doris");
     word.split_once("://").is_some_and(is_database)
-        && !["--to", "--exclude", "--not-page"].into_iter().any(is_value_of)
+        && !["--to", "--exclude", "--page", "--not-page", "--bot"].into_iter().any(is_value_of)
 }
 
 /// clap quotes a wrong word as it is, among colour codes of its own, and a glob can make a word of

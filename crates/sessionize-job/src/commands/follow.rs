@@ -3,6 +3,7 @@
 use anyhow::{Error, Result};
 
 use super::summary::Summary;
+use crate::advice;
 use crate::cli::FollowArgs;
 use crate::console::{self, counted};
 use crate::outcome::Outcome;
@@ -10,12 +11,16 @@ use crate::outcome::Outcome;
 pub(crate) fn follow(args: &FollowArgs) -> Result<Vec<Error>> {
     let mut has_hinted = false;
     crate::follow::follow(args, &mut |pass, elapsed| {
+        pass.warn_of_proxies();
         // The tables matter more than the lines about them, so following goes on without.
         if args.output.json {
             let summary = Summary::new(pass, Vec::new(), &args.output.out, elapsed);
             let _ = console::print_json(&summary);
         } else if !args.quiet {
             let _ = console::print(commit_line(pass, elapsed.as_secs_f64()));
+            if let Some(hosts) = &pass.found_sites {
+                let _ = console::print(advice::found_sites(hosts));
+            }
             if !has_hinted {
                 let _ = pass
                     .hints

@@ -37,6 +37,9 @@ pub(crate) fn run(args: &RunArgs) -> Result<Vec<Error>> {
     bar.clear();
     let mut outcome = outcome?;
     console::warn_of_some(&outcome.warnings);
+    if args.quiet {
+        outcome.warn_of_proxies();
+    }
     if outcome.totals.is_some() {
         let sent = update_mirrors(&job, &mirrors, Mode::Apply, &mut outcome.failures)?;
         let audits = Reaper::new(Pace::Run).tick(&mut job)?;

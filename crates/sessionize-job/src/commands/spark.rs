@@ -17,6 +17,9 @@ pub(crate) fn spark(args: &SparkArgs) -> Result<Vec<Error>> {
         return Ok(Vec::new());
     };
     console::warn_of_some(&outcome.warnings);
+    if args.quiet {
+        outcome.warn_of_proxies();
+    }
     if outcome.totals.is_some() {
         let out = Path::new(&args.out);
         let summary = Summary::new(&outcome, Vec::new(), out, started.elapsed());

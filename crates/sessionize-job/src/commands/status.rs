@@ -23,6 +23,9 @@ struct Status {
     settings: BTreeMap<&'static str, SettingValue>,
     tables: Vec<TableStatus>,
     visits: u64,
+    person_visits: u64,
+    /// The hosts whose referers are internal, given or found.
+    sites: Vec<String>,
     mirrors: Vec<MirrorLag>,
     /// The last cycle of each bucket.
     reaper: Vec<Audit>,
@@ -57,6 +60,8 @@ pub(crate) fn status(args: &OutputArgs) -> Result<Vec<Error>> {
         settings: settings.collect(),
         tables: found.tables,
         visits: commit.totals.visits,
+        person_visits: commit.totals.person_visits,
+        sites: commit.sites,
         mirrors: found.mirrors,
         reaper: found.audits,
         sources: sources.collect(),
@@ -72,8 +77,15 @@ impl fmt::Display for Status {
             "{}: commit {}, made at {}\n\nSettings",
             self.out, self.commit, self.committed_at
         )?;
-        for (flag, value) in self.settings.iter().filter(|(_, value)| !value.texts().is_empty()) {
-            writeln!(f, "  --{flag:<10} {value}")?;
+        for (flag, value) in self
+            .settings
+            .iter()
+            .filter(|(_, value)| !value.texts().iter().all(|text| text == "off"))
+        {
+            writeln!(f, "  --{flag:<11} {value}")?;
+        }
+        if !self.sites.is_empty() {
+            writeln!(f, "\nReferers from {} are internal", self.sites.join(", "))?;
         }
         if let Some(at) = &self.upgraded_at {
             writeln!(

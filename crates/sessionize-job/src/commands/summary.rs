@@ -9,6 +9,7 @@ use indicatif::HumanCount;
 use serde::Serialize;
 use sessionize_engine::{Sent, table_names};
 
+use crate::advice;
 use crate::console::counted;
 use crate::outcome::Outcome;
 
@@ -26,6 +27,11 @@ pub(super) struct Summary {
     old_copies: Vec<String>,
     sessions: u64,
     visits: u64,
+    person_visits: u64,
+    /// Why the log cannot tell how many people came, unless it can.
+    doubt: Option<String>,
+    /// The site's own hosts as the log shows them, if this run changed them.
+    found_sites: Option<Vec<String>>,
     users: u64,
     mirrors: Vec<Sent>,
     hints: Vec<String>,
@@ -53,6 +59,9 @@ impl Summary {
             rejected_by_reason: by_reason.collect(),
             sessions: totals.rows("sessions"),
             visits: totals.visits,
+            person_visits: totals.person_visits,
+            doubt: totals.doubt.map(advice::doubt),
+            found_sites: outcome.found_sites.clone(),
             users: totals.rows("users"),
             mirrors,
             hints: outcome.hints.clone(),
@@ -84,8 +93,24 @@ impl fmt::Display for Summary {
         for path in &self.old_copies {
             writeln!(f, "Counted nothing of {path}, which is the beginning of a known source")?;
         }
-        let (sessions, visits) = (counted(self.sessions, "session"), counted(self.visits, "visit"));
-        writeln!(f, "The tables hold {sessions} ({visits}) of {}:", counted(self.users, "user"))?;
+        if let Some(hosts) = &self.found_sites {
+            writeln!(f, "{}", advice::found_sites(hosts))?;
+        }
+        let unconfirmed = HumanCount(self.visits - self.person_visits);
+        match &self.doubt {
+            None => writeln!(
+                f,
+                "{} by people, and {unconfirmed} unconfirmed",
+                counted(self.person_visits, "visit")
+            )?,
+            Some(doubt) => writeln!(
+                f,
+                "{}; people cannot be counted, as {doubt}",
+                counted(self.visits, "visit")
+            )?,
+        }
+        let (sessions, users) = (counted(self.sessions, "session"), counted(self.users, "user"));
+        writeln!(f, "The tables hold {sessions} of {users}, bots included:")?;
         let tables = Vec::from_iter(table_names()).join(",");
         write!(f, "  {}/{{{tables}}}/*.parquet", self.out.trim_end_matches('/'))?;
         self.mirrors.iter().try_for_each(|sent| write!(f, "\n{}", SentLine(sent)))?;

@@ -25,10 +25,16 @@ pub(super) struct DriverReport {
 impl DriverReport {
     pub(super) fn into_outcome(self, settings: &Settings) -> Result<Outcome> {
         let (counts, hints) = self.counts.counts_and_hints(settings)?;
+        let evidence = &self.counts.evidence;
+        let found = Some(evidence.sites().hosts().to_vec()).filter(|hosts| !hosts.is_empty());
+        let mut totals = self.totals;
+        totals.iter_mut().for_each(|totals| totals.doubt = evidence.doubt());
         Ok(Outcome {
+            found_sites: found.filter(|_| !settings.names_sites()),
+            has_new_doubt: true,
             counts,
             hints: hints.iter().map(advice::hint).collect(),
-            totals: self.totals,
+            totals,
             pending: self.pending,
             old_copies: self.old_copies,
             warnings: self.warnings,

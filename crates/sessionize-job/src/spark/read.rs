@@ -82,7 +82,7 @@ pub(super) fn headers(task: &Task, engine: &stages::Task) -> Result<()> {
 
 /// Folds splits into partials, and sends those to the shuffle.
 pub(super) fn fold(task: &Task, engine: &stages::Task) -> Result<()> {
-    let mut folder = engine.start_fold();
+    let mut folder = engine.start_fold()?;
     let mut has_first_split = false;
     for split in task.items::<Item<Split>>()? {
         has_first_split |= split.number == 0;

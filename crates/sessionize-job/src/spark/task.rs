@@ -18,8 +18,8 @@ const TEMP_DIR: &str = ".";
 #[derive(Deserialize)]
 struct Orders {
     settings: Settings,
-    /// The times of the first hit and the last, once the fold has found them.
-    span: Option<(i64, i64)>,
+    /// What the fold found, once it is over.
+    folded: Option<stages::Folded>,
     memory: u64,
     /// Of the shuffle that follows. One more comes after these, for reports to the driver.
     partitions: usize,
@@ -75,10 +75,11 @@ pub(crate) fn run_task() -> Result<()> {
     let orders = || -> Result<Orders> {
         Ok(serde_json::from_slice(&host.next_input()?.unwrap_or_default())?)
     };
-    let Orders { settings, span, memory, partitions, step } =
+    let Orders { settings, folded, memory, partitions, step } =
         orders().context("no orders came; only sessionize spark starts this command")?;
     let resources = allocator::resources(Some(NonZeroUsize::MIN), Some(memory));
-    let engine = stages::Task::new(settings, span, resources, TEMP_DIR.into())?;
+    let engine =
+        stages::Task::new(settings, folded.unwrap_or_default(), resources, TEMP_DIR.into())?;
     let task = Task { host, partitions };
     let needs_shuffle = matches!(step, Step::Fold | Step::Users(_));
     anyhow::ensure!(partitions > 0 || !needs_shuffle, "this step needs a shuffle to send to");

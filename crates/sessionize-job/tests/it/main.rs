@@ -14,6 +14,7 @@ mod limits;
 mod mirrors;
 mod model;
 mod numbered;
+mod people;
 mod periods;
 mod pinned;
 mod reaping;

@@ -162,7 +162,9 @@ fn a_rebuild_clears_each_optional_setting_that_is_given_as_none() {
         flags.iter().all(|(flag, value)| set[flag] == *value || set[flag][0] == *value),
         "{set}"
     );
-    assert_eq!(rebuild(flags.map(|(flag, _)| format!("--{flag}=none"))), defaults);
+    let clear =
+        |(flag, _)| format!("--{flag}={}", if flag == "forwarded" { "auto" } else { "none" });
+    assert_eq!(rebuild(flags.map(clear)), defaults);
 }
 
 #[test]

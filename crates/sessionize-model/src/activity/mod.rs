@@ -4,14 +4,18 @@
 //! depend on the order in which hits and fragments arrive.
 
 mod encoding;
+mod landing;
 
-use std::cmp::Ordering;
+use std::cmp::Reverse;
 
-use access_log::{Event, User};
-use sessionize_core::codec::{self, Decoder};
+use sessionize_core::time::Span;
 use window_engine::{Accumulator, Totals};
 
-use crate::{Hit, packed_agent};
+pub(crate) use self::landing::AGENT_SUFFIX_BYTES;
+pub use self::landing::Landing;
+use crate::kind::Target;
+use crate::verdict::{Conduct, EARLIER, RENDERED};
+use crate::{BotReason, Hit, Patterns, Verdict};
 
 /// The sums over a session's hits.
 #[derive(Clone, Copy, Debug, Default)]
@@ -24,7 +28,7 @@ pub struct Counts {
     pub errors: u64,
     /// Hits with status 500 or more.
     pub server_errors: u64,
-    /// Hits that are pageviews.
+    /// Hits that are pageviews, each judged alone.
     pub pageviews: u64,
     /// Hits for assets.
     pub assets: u64,
@@ -32,22 +36,23 @@ pub struct Counts {
     pub(crate) latency_us: u64,
     /// Whether any hit is from a mobile device.
     pub is_mobile: bool,
+    pub(crate) conduct: Conduct,
 }
 
 impl Counts {
     #[inline]
-    fn of(hit: Hit<'_>) -> Self {
-        Self {
-            hits: 1,
-            bytes_sent: hit.event.bytes_sent,
-            errors: u64::from(hit.event.status >= 400),
-            server_errors: u64::from(hit.event.status >= 500),
-            pageviews: u64::from(hit.is_pageview),
-            assets: u64::from(hit.is_asset),
-            timed_hits: u64::from(hit.event.latency_us.is_some()),
-            latency_us: hit.event.latency_us.unwrap_or(0),
-            is_mobile: hit.is_mobile,
-        }
+    fn add(&mut self, hit: Hit<'_>) {
+        let event = hit.event;
+        self.hits += 1;
+        self.bytes_sent = self.bytes_sent.saturating_add(event.bytes_sent);
+        self.errors += u64::from(event.status >= 400);
+        self.server_errors += u64::from(event.status >= 500);
+        self.pageviews += u64::from(hit.is_pageview);
+        self.assets += u64::from(hit.is_asset());
+        self.timed_hits += u64::from(event.latency_us.is_some());
+        self.latency_us = self.latency_us.saturating_add(event.latency_us.unwrap_or(0));
+        self.is_mobile |= hit.is_mobile;
+        self.conduct.add(hit);
     }
 
     #[inline]
@@ -61,12 +66,35 @@ impl Counts {
         self.timed_hits += other.timed_hits;
         self.latency_us = self.latency_us.saturating_add(other.latency_us);
         self.is_mobile |= other.is_mobile;
+        self.conduct.merge(&other.conduct);
     }
 
-    /// Whether the session is a visit, which takes a pageview.
+    /// Why the conduct of a session that lasts for `span` makes it a bot's, if it does.
     #[inline]
-    pub fn is_visit(&self) -> bool {
-        self.pageviews > 0
+    pub fn fault(&self, span: Span) -> Option<BotReason> {
+        self.conduct.fault(self.pageviews, span)
+    }
+
+    /// The verdict on a session that lasts for `span`, if it is a visit. A bot's agent has no
+    /// pageviews, so only conduct is left to judge.
+    #[inline]
+    pub fn visit(&self, span: Span) -> Option<Verdict> {
+        let verdict =
+            if self.conduct.has(RENDERED) { Verdict::Person } else { Verdict::Unconfirmed };
+        (self.pageviews > 0 && self.fault(span).is_none()).then_some(verdict)
+    }
+
+    /// Judges the counts of the first release, by all that it kept: the agent, the landing hit, and
+    /// whether there was any asset.
+    #[cold]
+    pub(crate) fn judge_earlier(&mut self, landing: &Landing<'_>) {
+        if Patterns::default().agent(&landing.agent()).is_bot(landing.has_own_user) {
+            self.pageviews = 0;
+        }
+        let target = Target::of_path(&access_log::path_of(landing.url).to_ascii_lowercase());
+        self.conduct.marks = EARLIER | (u8::from(self.assets > 0) * RENDERED);
+        self.conduct.probes =
+            u32::from(matches!(target, Target::Login | Target::Probe) && self.pageviews <= 1);
     }
 
     /// The mean over the hits that have a latency.
@@ -97,76 +125,14 @@ impl Pick {
 
 const NOT_PAGEVIEW: u64 = 1 << 62;
 
-/// The landing hit's texts, in the order in which they break ties. Empty is absent.
-#[derive(Clone, Copy)]
-pub struct Landing<'a> {
-    /// The url as logged.
-    pub url: &'a [u8],
-    /// The referer as logged.
-    pub referer: &'a [u8],
-    /// The host that was asked.
-    pub host: &'a [u8],
-    /// Nothing if it is the start of the user's id, as it mostly is.
-    pub(crate) client_ip: Option<&'a [u8]>,
-    /// The agent in its [packed form](crate::packed_agent).
-    pub packed_agent: &'a [u8],
-}
-
-impl<'a> Landing<'a> {
-    #[inline]
-    fn of(hit: Hit<'a>) -> Self {
-        let Event { url, referer, host, client_ip, .. } = *hit.event;
-        let client_ip = (hit.event.user != User::ClientAndAgent).then_some(client_ip);
-        Self { url, referer, host, client_ip, packed_agent: hit.packed_agent }
-    }
-
-    /// The client's address, given the id of the session's user.
-    #[inline]
-    pub fn client_ip(&self, user_id: &'a [u8]) -> &'a [u8] {
-        let suffix = if self.packed_agent.is_empty() { 0 } else { "#0123456789abcdef".len() };
-        self.client_ip.unwrap_or(&user_id[..user_id.len().saturating_sub(suffix)])
-    }
-
-    fn compare(self, other: Landing<'_>) -> Ordering {
-        let agent = |packed| {
-            let mut agent = Vec::new();
-            packed_agent::unpack(packed, &mut agent);
-            agent
-        };
-        let mine = (self.url, self.referer, self.host, self.client_ip);
-        match mine.cmp(&(other.url, other.referer, other.host, other.client_ip)) {
-            Ordering::Equal if self.packed_agent != other.packed_agent => {
-                agent(self.packed_agent).cmp(&agent(other.packed_agent))
-            }
-            order => order,
-        }
-    }
-
-    fn pack(self, out: &mut Vec<u8>) {
-        out.clear();
-        for field in [self.url, self.referer, self.host, self.packed_agent] {
-            codec::put_bytes(out, field);
-        }
-        if let Some(client_ip) = self.client_ip {
-            codec::put_bytes(out, client_ip);
-        }
-    }
-
-    #[inline]
-    fn unpack(packed: &'a [u8]) -> Self {
-        let mut input = Decoder::new(packed);
-        let mut next = || input.bytes().unwrap_or_default();
-        let (url, referer, host, packed_agent) = (next(), next(), next(), next());
-        Self { url, referer, host, packed_agent, client_ip: input.bytes().ok() }
-    }
-}
-
 /// The hits of a session, or of a part of one.
 #[derive(Debug)]
 pub struct Activity {
     counts: Counts,
     /// The least hit by (timestamp, is asset, url), ranked as twice the time, plus one for an asset.
     entry: Pick,
+    /// The referer of that hit, if it is a redirect. Of hits that tie, the greatest counts.
+    redirect_referer: Vec<u8>,
     /// The least hit by (not pageview, timestamp, [`Landing`]), ranked as the time, plus
     /// [`NOT_PAGEVIEW`].
     landing: Pick,
@@ -177,7 +143,8 @@ pub struct Activity {
 impl Default for Activity {
     fn default() -> Self {
         let last = || Pick { rank: u64::MAX, text: Vec::new() };
-        Self { counts: Counts::default(), entry: last(), landing: last(), exit: Pick::default() }
+        let (counts, redirect_referer, exit) = Default::default();
+        Self { counts, entry: last(), redirect_referer, landing: last(), exit }
     }
 }
 
@@ -188,23 +155,12 @@ pub struct Facts<'a> {
     pub counts: Counts,
     /// The url of the least hit by (timestamp, is asset, url).
     pub entry_url: &'a [u8],
+    /// The referer of that hit, if it is a redirect.
+    pub redirect_referer: &'a [u8],
     /// The first pageview, or the first hit if there is none.
     pub landing: Landing<'a>,
-    /// The landing and exit paths, if there is a pageview.
-    pub paths: Option<(&'a [u8], &'a [u8])>,
-}
-
-impl<'a> Facts<'a> {
-    #[inline]
-    pub(crate) fn new(
-        counts: Counts,
-        entry_url: &'a [u8],
-        landing: Landing<'a>,
-        exit_path: &'a [u8],
-    ) -> Self {
-        let paths = counts.is_visit().then(|| (access_log::path_of(landing.url), exit_path));
-        Self { counts, entry_url, landing, paths }
-    }
+    /// The path of the last pageview, if there is one.
+    pub exit_path: &'a [u8],
 }
 
 impl Activity {
@@ -230,13 +186,23 @@ impl Activity {
     /// The memory that its buffers take.
     #[inline]
     pub fn heap_bytes(&self) -> usize {
-        self.entry.text.capacity() + self.landing.text.capacity() + self.exit.text.capacity()
+        self.redirect_referer.capacity()
+            + self.entry.text.capacity()
+            + self.landing.text.capacity()
+            + self.exit.text.capacity()
     }
 
     #[inline]
-    fn offer_entry(&mut self, rank: u64, url: &[u8]) {
-        if rank.cmp(&self.entry.rank).then_with(|| url.cmp(&self.entry.text)).is_lt() {
+    fn offer_entry(&mut self, rank: u64, url: &[u8], redirect_referer: &[u8]) {
+        let held = (&self.entry.text[..], Reverse(&self.redirect_referer[..]));
+        if rank
+            .cmp(&self.entry.rank)
+            .then_with(|| (url, Reverse(redirect_referer)).cmp(&held))
+            .is_lt()
+        {
             self.entry.set(rank, url);
+            self.redirect_referer.clear();
+            self.redirect_referer.extend_from_slice(redirect_referer);
         }
     }
 
@@ -261,23 +227,27 @@ impl Accumulator for Activity {
     #[inline(always)]
     fn add(&mut self, hit: Hit<'_>) {
         let (event, time) = (hit.event, hit.event.timestamp.micros().unsigned_abs());
-        self.offer_entry(2 * time + u64::from(hit.is_asset), event.url);
+        let entry_rank = 2 * time + u64::from(hit.is_asset());
+        if entry_rank <= self.entry.rank {
+            let is_redirect = matches!(event.status, 301..=303 | 307 | 308);
+            self.offer_entry(entry_rank, event.url, if is_redirect { event.referer } else { b"" });
+        }
         let rank = time + u64::from(!hit.is_pageview) * NOT_PAGEVIEW;
         if self.lands_first(rank, || Landing::of(hit)) {
             self.landing.rank = rank;
             Landing::of(hit).pack(&mut self.landing.text);
         }
         if hit.is_pageview {
-            self.offer_exit(time, event.path());
+            self.offer_exit(time, hit.path);
         }
-        self.counts.merge(&Counts::of(hit));
+        self.counts.add(hit);
     }
 
     fn merge(&mut self, other: &Self) {
         if other.is_empty() {
             return;
         }
-        self.offer_entry(other.entry.rank, &other.entry.text);
+        self.offer_entry(other.entry.rank, &other.entry.text, &other.redirect_referer);
         if self.lands_first(other.landing.rank, || Landing::unpack(&other.landing.text)) {
             self.landing.set(other.landing.rank, &other.landing.text);
         }
@@ -289,12 +259,13 @@ impl Accumulator for Activity {
 
     #[inline]
     fn finalize(&self) -> Facts<'_> {
-        Facts::new(
-            self.counts,
-            &self.entry.text,
-            Landing::unpack(&self.landing.text),
-            &self.exit.text,
-        )
+        Facts {
+            counts: self.counts,
+            entry_url: &self.entry.text,
+            redirect_referer: &self.redirect_referer,
+            landing: Landing::unpack(&self.landing.text),
+            exit_path: &self.exit.text,
+        }
     }
 
     #[inline]
@@ -313,13 +284,21 @@ pub struct UserTotals {
     pub bytes_sent: u64,
     /// Hits with status 400 or more.
     pub errors: u64,
+    /// The sessions that are people's visits. The totals of one batch may take some back.
+    pub person_visits: i64,
 }
 
 impl Totals<Activity> for UserTotals {
     #[inline]
     fn add(&mut self, fragment: &Activity) {
         let Counts { hits, bytes_sent, errors, .. } = fragment.counts;
-        self.merge(&Self { hits, bytes_sent, errors });
+        self.merge(&Self { hits, bytes_sent, errors, person_visits: 0 });
+    }
+
+    #[inline]
+    fn count_session(&mut self, span: Span, session: &Activity, change: i64) {
+        self.person_visits +=
+            change * i64::from(session.counts.visit(span) == Some(Verdict::Person));
     }
 
     #[inline]
@@ -327,5 +306,6 @@ impl Totals<Activity> for UserTotals {
         self.hits += other.hits;
         self.bytes_sent = self.bytes_sent.saturating_add(other.bytes_sent);
         self.errors += other.errors;
+        self.person_visits += other.person_visits;
     }
 }

@@ -1,11 +1,18 @@
 //! How a table declares its columns, and the types that a column can have.
 
+use std::marker::PhantomData;
 use std::sync::Arc;
 
 use arrow_array::builder::{BooleanBuilder, Float64Builder};
-use arrow_array::{ArrayRef, Date32Array, Int64Array, TimestampMicrosecondArray};
+use arrow_array::{
+    ArrayRef, Date32Array, DictionaryArray, Int32Array, Int64Array, StringArray,
+    TimestampMicrosecondArray,
+};
+use arrow_buffer::{BooleanBuffer, NullBuffer};
 use arrow_schema::{DataType, Field, Schema, TimeUnit};
 use sessionize_core::time::Timestamp;
+
+use crate::vocabulary::Vocabulary;
 
 /// A table's name, columns and key.
 #[derive(Debug)]
@@ -131,6 +138,80 @@ impl ColumnType for Count {
 
     fn finish(&mut self) -> ArrayRef {
         Arc::new(Int64Array::from(take(&mut self.0)))
+    }
+}
+
+/// The rows that have a value, of a column that may be null.
+#[derive(Default)]
+pub(super) struct Presence(Vec<bool>);
+
+impl Presence {
+    #[inline]
+    pub(super) fn push(&mut self, is_present: bool) {
+        self.0.push(is_present);
+    }
+
+    pub(super) fn finish(&mut self) -> Option<NullBuffer> {
+        let bits = || BooleanBuffer::collect_bool(self.0.len(), |row| self.0[row]);
+        let nulls = self.0.contains(&false).then(|| NullBuffer::new(bits()));
+        self.0.clear();
+        nulls
+    }
+}
+
+/// An int64, or null.
+#[derive(Default)]
+pub(super) struct OptionalCount(Count, Presence);
+
+impl ColumnType for OptionalCount {
+    type Value<'a> = Option<u64>;
+
+    fn field(name: &str) -> Field {
+        Field::new(name, DataType::Int64, true)
+    }
+
+    #[inline]
+    fn push(&mut self, count: Option<u64>) {
+        self.0.push(count.unwrap_or(0));
+        self.1.push(count.is_some());
+    }
+
+    fn finish(&mut self) -> ArrayRef {
+        Arc::new(Int64Array::new(take(&mut self.0.0).into(), self.1.finish()))
+    }
+}
+
+/// One of a few words, or null. A sink gets it as a dictionary.
+pub(super) struct Word<V> {
+    indices: Vec<i32>,
+    presence: Presence,
+    words: ArrayRef,
+    of: PhantomData<V>,
+}
+
+impl<V: Vocabulary> Default for Word<V> {
+    fn default() -> Self {
+        let words = Arc::new(StringArray::from_iter_values(V::WORDS));
+        Self { indices: Vec::new(), presence: Presence::default(), words, of: PhantomData }
+    }
+}
+
+impl<V: Vocabulary> ColumnType for Word<V> {
+    type Value<'a> = Option<V>;
+
+    fn field(name: &str) -> Field {
+        Field::new(name, DataType::Utf8, true)
+    }
+
+    #[inline]
+    fn push(&mut self, word: Option<V>) {
+        self.indices.push(word.map_or(0, V::index) as i32);
+        self.presence.push(word.is_some());
+    }
+
+    fn finish(&mut self) -> ArrayRef {
+        let keys = Int32Array::new(take(&mut self.indices).into(), self.presence.finish());
+        Arc::new(DictionaryArray::new(keys, Arc::clone(&self.words)))
     }
 }
 

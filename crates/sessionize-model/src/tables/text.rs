@@ -4,10 +4,10 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, StringArray};
-use arrow_buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
+use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_schema::{DataType, Field};
 
-use super::columns::{ColumnType, take};
+use super::columns::{ColumnType, Presence, take};
 
 /// Text that is never null.
 #[derive(Clone, Default)]
@@ -51,11 +51,23 @@ impl ColumnType for Text {
     }
 }
 
-/// Text, or null.
+/// Text, or null. Many such columns are null in every row, so a null costs only a count.
 #[derive(Default)]
 pub(super) struct OptionalText {
     texts: Text,
-    is_present: Vec<bool>,
+    presence: Presence,
+    /// Those that follow the last text.
+    nulls: usize,
+}
+
+impl OptionalText {
+    #[inline]
+    fn settle_nulls(&mut self) {
+        for _ in 0..std::mem::take(&mut self.nulls) {
+            self.texts.push(b"");
+            self.presence.push(false);
+        }
+    }
 }
 
 impl ColumnType for OptionalText {
@@ -67,19 +79,18 @@ impl ColumnType for OptionalText {
 
     #[inline]
     fn push(&mut self, text: Option<&[u8]>) {
-        if let Some(text) = text {
-            self.texts.bytes.extend_from_slice(text);
-        }
-        self.texts.ends.push(self.texts.bytes.len() as i32);
-        self.is_present.push(text.is_some());
+        let Some(text) = text else { return self.nulls += 1 };
+        self.settle_nulls();
+        self.texts.push(text);
+        self.presence.push(true);
     }
 
     fn finish(&mut self) -> ArrayRef {
-        let is_present = &self.is_present;
-        let bits = || BooleanBuffer::collect_bool(is_present.len(), |row| is_present[row]);
-        let nulls = is_present.contains(&false).then(|| NullBuffer::new(bits()));
-        self.is_present.clear();
-        self.texts.array(nulls)
+        if self.texts.ends.is_empty() {
+            return Arc::new(StringArray::new_null(std::mem::take(&mut self.nulls)));
+        }
+        self.settle_nulls();
+        self.texts.array(self.presence.finish())
     }
 }
 
@@ -120,7 +131,7 @@ pub(super) fn unescape(text: &str) -> Vec<u8> {
 }
 
 /// A value of a published text column, which may come as a dictionary.
-pub(super) fn text_at(column: &dyn arrow_array::Array, row: usize) -> Option<&str> {
+pub(crate) fn text_at(column: &dyn arrow_array::Array, row: usize) -> Option<&str> {
     use arrow_array::cast::AsArray;
     let (values, at) = match column.as_dictionary_opt::<arrow_array::types::Int32Type>() {
         Some(packed) => (packed.values().as_string_opt::<i32>()?, packed.key(row)?),

@@ -140,7 +140,7 @@ impl DayRankings {
                 400..500 => Dimension::ErrorPath,
                 500.. => Dimension::ServerErrorPath,
             };
-            self.count(dimension, event.path(), 1);
+            self.count(dimension, hit.path, 1);
         }
         if !event.host.is_empty() {
             self.count(Dimension::Host, event.host, 1);

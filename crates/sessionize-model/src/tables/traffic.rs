@@ -1,13 +1,19 @@
 //! The `traffic` table: a row for each window of time that has a hit.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::TimestampMicrosecondType;
+use arrow_array::{ArrayRef, Int64Array, RecordBatch};
 use octo_sketch::{DdSketch, HyperLogLog};
 use sessionize_core::codec::{self, Codec, DecodeError, Decoder};
 use sessionize_core::time::Timestamp;
 use window_engine::Accumulator;
 
-use super::columns::{Count, OptionalFloat, Time, columns};
+use super::columns::{Count, OptionalCount, OptionalFloat, Time, columns};
 use super::{SAME_GEOMETRY, TableSchema};
-use crate::{Counts, Hit};
+use crate::{Hit, Verdict};
 
 /// The table's name, columns and key.
 pub static SCHEMA: TableSchema = TableSchema {
@@ -55,11 +61,13 @@ columns! {
         latency_p95_ms: OptionalFloat = traffic.latency_ms(95),
         /// The 99th percentile of latency, within 1%.
         latency_p99_ms: OptionalFloat = traffic.latency_ms(99),
+        /// People's visits that start in the window.
+        person_visits: OptionalCount = Some(traffic.starts.person_visits),
     }
 }
 
 /// The sessions that start in a window. Unlike hits, they can be taken back: a late line may move a
-/// session's start, or join two sessions.
+/// session's start, join two sessions, or show a visit to be a bot's.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Starts {
@@ -67,13 +75,16 @@ pub struct Starts {
     pub sessions: u64,
     /// Those that are visits.
     pub visits: u64,
+    /// Those of the visits that are people's.
+    pub person_visits: u64,
 }
 
 impl Starts {
-    /// The start of one session.
+    /// The start of one session, with its verdict if it is a [visit](crate::Counts::visit).
     #[inline]
-    pub fn of(session: &Counts) -> Self {
-        Self { sessions: 1, visits: session.is_visit().into() }
+    pub fn of(visit: Option<Verdict>) -> Self {
+        let person_visits = (visit == Some(Verdict::Person)).into();
+        Self { sessions: 1, visits: visit.is_some().into(), person_visits }
     }
 
     /// Counts the sessions of `other` too.
@@ -81,25 +92,41 @@ impl Starts {
     pub fn add(&mut self, other: Self) {
         self.sessions += other.sessions;
         self.visits += other.visits;
+        self.person_visits += other.person_visits;
     }
 
     /// Undoes an [`add`](Self::add).
     pub fn remove(&mut self, other: Self) {
         self.sessions = self.sessions.saturating_sub(other.sessions);
         self.visits = self.visits.saturating_sub(other.visits);
+        self.person_visits = self.person_visits.saturating_sub(other.person_visits);
     }
 }
 
 impl Codec for Starts {
     fn encode(&self, out: &mut Vec<u8>) {
-        codec::put_i64(out, self.sessions.cast_signed());
-        codec::put_i64(out, self.visits.cast_signed());
+        codec::put_small_u64s(out, [self.sessions, self.visits, self.person_visits]);
     }
 
     fn decode(&mut self, input: &mut Decoder<'_>) -> Result<(), DecodeError> {
-        (self.sessions, self.visits) = (input.i64()?.unsigned_abs(), input.i64()?.unsigned_abs());
+        [self.sessions, self.visits, self.person_visits] = input.small_u64s()?;
         Ok(())
     }
+}
+
+/// Gives published rows the visits that `starts` has for each window's start, in microseconds. It
+/// returns all columns, or nothing if `stored` lacks an original one.
+pub fn with_visits(stored: &RecordBatch, starts: &BTreeMap<i64, Starts>) -> Option<Vec<ArrayRef>> {
+    let windows = stored.column_by_name("window_start")?;
+    let windows = windows.as_primitive_opt::<TimestampMicrosecondType>()?.values();
+    let column = |of: fn(&Starts) -> u64| -> ArrayRef {
+        let count = |start| starts.get(start).map_or(0, of).cast_signed();
+        Arc::new(Int64Array::from_iter_values(windows.iter().map(count)))
+    };
+    let mut columns = stored.columns().get(..SCHEMA.original_columns)?.to_vec();
+    columns[stored.schema().index_of("visits").ok()?] = column(|starts| starts.visits);
+    columns.push(column(|starts| starts.person_visits));
+    Some(columns)
 }
 
 /// What a window keeps of its hits, and of the sessions that start in it.
@@ -183,20 +210,26 @@ impl Accumulator for Traffic {
     }
 }
 
+/// It ends its record. Those of the first release end before the last number.
 impl Codec for Traffic {
     fn encode(&self, out: &mut Vec<u8>) {
         codec::put_small_u64s(out, self.counts());
         codec::put_u64(out, self.bytes_sent);
-        self.starts.encode(out);
+        codec::put_i64(out, self.starts.sessions.cast_signed());
+        codec::put_i64(out, self.starts.visits.cast_signed());
         self.visitors.encode(out);
         self.latencies_us.encode(out);
+        codec::put_u64(out, self.starts.person_visits);
     }
 
     fn decode(&mut self, input: &mut Decoder<'_>) -> Result<(), DecodeError> {
         self.counts_mut().into_iter().try_for_each(|count| count.decode(input))?;
         self.bytes_sent = input.u64()?;
-        self.starts.decode(input)?;
+        self.starts.sessions = input.i64()?.unsigned_abs();
+        self.starts.visits = input.i64()?.unsigned_abs();
         self.visitors.decode(input)?;
-        self.latencies_us.decode(input)
+        self.latencies_us.decode(input)?;
+        self.starts.person_visits = if input.rest().is_empty() { 0 } else { input.u64()? };
+        Ok(())
     }
 }

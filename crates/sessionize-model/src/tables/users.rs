@@ -3,7 +3,7 @@
 use window_engine::Group;
 
 use super::TableSchema;
-use super::columns::{Count, Time, columns};
+use super::columns::{Count, OptionalCount, Time, columns};
 use super::text::Text;
 use crate::UserTotals;
 
@@ -41,5 +41,7 @@ columns! {
         first_seen: Time = user.span.start(),
         /// The time of the last hit.
         last_seen: Time = user.span.end(),
+        /// The sessions that are people's visits.
+        person_visits: OptionalCount = u64::try_from(user.totals.person_visits).ok(),
     }
 }

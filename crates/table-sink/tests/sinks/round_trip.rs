@@ -176,7 +176,7 @@ fn deltas_of_every_width_come_back() {
 }
 
 #[test]
-fn a_full_dictionary_gives_way_to_plain_pages() {
+fn a_full_dictionary_still_takes_every_value() {
     let batch = |n: i64| {
         let huge = n.to_string().repeat(1 << 20);
         let text = StringArray::from(vec![Some("a"), None, Some(&huge[..]), Some("")]);
@@ -185,16 +185,14 @@ fn a_full_dictionary_gives_way_to_plain_pages() {
             .unwrap()
     };
     let batches: Vec<_> = (0..3).map(batch).collect();
-    let mut mixed = false;
     for seed in 0..6 {
         let dir = round_trip(&mut StdRng::seed_from_u64(seed), &table_of(&batches[0]), &batches);
         let sink = ParquetSink::new(dir.path(), &dir.path().join(".staging"));
         let first_version = sink.leftovers().unwrap().remove(0).path;
         let part = parts_in(&first_version).next().unwrap();
         let pages = part.metadata().row_group(0).column(1).page_encoding_stats_mask().unwrap();
-        mixed |= pages.is_set(Encoding::RLE_DICTIONARY) && pages.is_set(Encoding::PLAIN);
+        assert!(pages.is_only(Encoding::RLE_DICTIONARY));
     }
-    assert!(mixed);
 }
 
 #[test]

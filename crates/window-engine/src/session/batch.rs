@@ -31,11 +31,11 @@ pub struct SessionBatch<'s, A, T, R, W> {
     more_records: bool,
     /// The group's figures before the batch, once its head has been read.
     before: Option<Group<T>>,
-    /// The span and totals of the group's fragments; `None` between groups.
-    incoming: Option<(Span, T)>,
+    /// The span of the group's fragments; `None` between groups.
+    incoming: Option<Span>,
     last_start: Timestamp,
     spare: A,
-    joiner: Joiner<A, W>,
+    joiner: Joiner<A, T, W>,
 }
 
 impl<'s, A: Accumulator, T: Totals<A>, R: StateReader, W: StateWriter>
@@ -121,9 +121,8 @@ impl<'s, A: Accumulator, T: Totals<A>, R: StateReader, W: StateWriter>
             return Err(StateError::OutOfOrder.into());
         }
         self.last_start = span.start();
-        let (covered, totals) = self.incoming.get_or_insert_with(|| (span, T::default()));
-        *covered = covered.cover(span);
-        totals.add(&self.spare);
+        self.incoming = Some(self.incoming.unwrap_or(span).cover(span));
+        self.joiner.totals.add(&self.spare);
         self.take_stored(Some(span.start()), report)?;
         self.joiner.take_fragment(span, &mut self.spare, encoded, report)
     }
@@ -145,7 +144,7 @@ impl<'s, A: Accumulator, T: Totals<A>, R: StateReader, W: StateWriter>
         &mut self,
         report: &mut impl FnMut(SessionChange<'_, A, T>) -> Result<(), E>,
     ) -> Result<(), E> {
-        let Some((span, totals)) = self.incoming.take() else { return Ok(()) };
+        let Some(span) = self.incoming.take() else { return Ok(()) };
         self.take_stored(None, report)?;
         let joiner = &mut self.joiner;
         joiner.close(report)?;
@@ -158,7 +157,7 @@ impl<'s, A: Accumulator, T: Totals<A>, R: StateReader, W: StateWriter>
         summary.active_micros =
             summary.active_micros.wrapping_add(mem::take(&mut joiner.active_change));
         summary.revision = joiner.revision;
-        summary.totals.merge(&totals);
+        summary.totals.merge(&mem::take(&mut joiner.totals));
         joiner.pages.end_group(&summary)?;
         report(SessionChange::Group { group: &joiner.group, is_new, summary: &summary })
     }

@@ -8,11 +8,11 @@ use sessionize_core::time::{Gap, Span, Timestamp};
 use super::pages::PageWriter;
 use super::record::StoredSession;
 use super::{Session, SessionChange};
-use crate::Accumulator;
 use crate::accumulator::decode;
+use crate::{Accumulator, Totals};
 
 /// Grows one session at a time, and reports what became of the stored ones.
-pub(super) struct Joiner<A, W> {
+pub(super) struct Joiner<A, T, W> {
     pub gap: Gap,
     pub revision: u64,
     pub group: Vec<u8>,
@@ -24,6 +24,8 @@ pub(super) struct Joiner<A, W> {
     absorbed: A,
     /// The change in the group's active time, in two's complement.
     pub active_change: u64,
+    /// What the batch adds to the group's totals.
+    pub totals: T,
     pub pages: PageWriter<W>,
 }
 
@@ -36,7 +38,7 @@ struct Open {
     is_encoded: bool,
 }
 
-impl<A: Accumulator, W: StateWriter> Joiner<A, W> {
+impl<A: Accumulator, T: Totals<A>, W: StateWriter> Joiner<A, T, W> {
     pub(super) fn new(writer: W, gap: Gap, revision: u64) -> Self {
         Self {
             gap,
@@ -47,6 +49,7 @@ impl<A: Accumulator, W: StateWriter> Joiner<A, W> {
             encoded: Vec::new(),
             absorbed: A::default(),
             active_change: 0,
+            totals: T::default(),
             pages: PageWriter::new(writer),
         }
     }
@@ -60,7 +63,7 @@ impl<A: Accumulator, W: StateWriter> Joiner<A, W> {
         !self.bridges(start) && self.pages.next_index() + u64::from(self.open.is_some()) == index
     }
 
-    pub(super) fn take_fragment<T, E: From<StateError>>(
+    pub(super) fn take_fragment<E: From<StateError>>(
         &mut self,
         span: Span,
         fragment: &mut A,
@@ -79,7 +82,7 @@ impl<A: Accumulator, W: StateWriter> Joiner<A, W> {
         Ok(())
     }
 
-    pub(super) fn take_stored<T, E: From<StateError>>(
+    pub(super) fn take_stored<E: From<StateError>>(
         &mut self,
         index: u64,
         session: &StoredSession<'_>,
@@ -91,6 +94,7 @@ impl<A: Accumulator, W: StateWriter> Joiner<A, W> {
             decode::<E>(&mut self.absorbed, encoded)?;
             self.value.merge(&self.absorbed);
             self.active_change = self.active_change.wrapping_sub(span.micros());
+            self.totals.count_session(span, &self.absorbed, -1);
             let (group, value) = (&self.group[..], &self.absorbed);
             report(SessionChange::Retract(Session { group, index, span, value, encoded }))
         } else {
@@ -103,7 +107,7 @@ impl<A: Accumulator, W: StateWriter> Joiner<A, W> {
     }
 
     /// Stretches the open session over `span`, first retracting it if it was still as stored.
-    fn extend<T, E: From<StateError>>(
+    fn extend<E: From<StateError>>(
         &mut self,
         span: Span,
         report: &mut impl FnMut(SessionChange<'_, A, T>) -> Result<(), E>,
@@ -113,7 +117,7 @@ impl<A: Accumulator, W: StateWriter> Joiner<A, W> {
         open.unchanged.map_or(Ok(()), |(index, _)| self.retract_open(index, open.span, report))
     }
 
-    fn retract_open<T, E: From<StateError>>(
+    fn retract_open<E: From<StateError>>(
         &mut self,
         index: u64,
         span: Span,
@@ -121,11 +125,12 @@ impl<A: Accumulator, W: StateWriter> Joiner<A, W> {
     ) -> Result<(), E> {
         decode::<E>(&mut self.value, &self.encoded)?;
         self.active_change = self.active_change.wrapping_sub(span.micros());
+        self.totals.count_session(span, &self.value, -1);
         report(SessionChange::Retract(self.session(index, span)))
     }
 
     /// Writes the open session, which nothing more can join.
-    pub(super) fn close<T, E: From<StateError>>(
+    pub(super) fn close<E: From<StateError>>(
         &mut self,
         report: &mut impl FnMut(SessionChange<'_, A, T>) -> Result<(), E>,
     ) -> Result<(), E> {
@@ -147,6 +152,7 @@ impl<A: Accumulator, W: StateWriter> Joiner<A, W> {
             }
         }
         self.active_change = self.active_change.wrapping_add(span.micros());
+        self.totals.count_session(span, &self.value, 1);
         self.pages.push(&StoredSession {
             span,
             revision: self.revision,

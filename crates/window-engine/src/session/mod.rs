@@ -9,6 +9,7 @@ mod open;
 mod pages;
 mod record;
 mod replay;
+mod revise;
 mod seal;
 
 use std::marker::PhantomData;

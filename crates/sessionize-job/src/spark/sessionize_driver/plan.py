@@ -13,6 +13,7 @@ PARTITION_BYTES, MOST_PARTITIONS = 256 << 20, 2000
 # About how much is read in the time of opening a file.
 OPEN_BYTES = 64 << 10
 USER_TASKS_PER_PERIOD_TASK = 16
+MOST_SAMPLED = 2048
 
 
 class Job:
@@ -108,7 +109,7 @@ class Job:
             self.find_headers(misread)
             logs = usable
         self.outcome["counts"] = add_counts(reports[len(splits) :])
-        self.job["span"] = self.outcome["counts"]["span"]
+        self.job["folded"] = {**self.outcome["counts"], "sample": []}
         sources = [count_lines(log, group) for log, group in read]
         return shuffle, {"tasks": partitions, "sources": sources}
 
@@ -204,4 +205,15 @@ def add_counts(tasks: list[Json]) -> Json:
         "skipped": sum(task["skipped"] for task in tasks),
         "rejected": sum((Counter(task["rejected"]) for task in tasks), Counter()),
         "sample": max((task["sample"] for task in tasks), key=len),
+        "evidence": add_evidence([task["evidence"] for task in tasks]),
+    }
+
+
+def add_evidence(tasks: list[Json]) -> Json:
+    """Counts add up. A sample keeps its least entries, and the binary cuts it to size."""
+    return {
+        name: sorted({tuple(entry) for task in tasks for entry in task[name]})[:MOST_SAMPLED]
+        if isinstance(first, list)
+        else sum(task[name] for task in tasks)
+        for name, first in tasks[0].items()
     }

@@ -21,6 +21,9 @@ const URLS: &[&[u8]] = &[
     b"/font.woff2",
     b"/find?q=a.js",
     b"/a.jsx",
+    b"/.env",
+    b"/api/cart",
+    b"/%7ea;sid=1",
     b"/caf\xc3\xa9",
     b"/caf\xe9",
     b"/caf\\xE9",
@@ -36,6 +39,7 @@ const REFERERS: &[&[u8]] = &[
     b"http://www.EXAMPLE.com:8080?q",
     b"https://blog.example.com/post#end",
     b"https://notexample.com/",
+    b"https://www.google.com/",
     b"https://shop.example.org/",
     b"search.example.net/?q=\xff\0\\x",
     b"android-app://org.example.reader",
@@ -110,10 +114,12 @@ fn hit(rng: &mut StdRng, user: usize) -> Hit {
     let huge = pick(rng, &[1 << 32, 1 << 62, i64::MAX as u64]);
     Hit {
         user_id: rng.random_bool(0.5).then_some(name),
-        client_ip: Some(format!("10.0.{}.{}", user / 512, user / 2 % 256).into()),
+        client_ip: Some(
+            format!("{}.0.{}.{}", 10 + user / 2 % 4, user / 512, user / 2 % 256).into(),
+        ),
         method: Some(pick(rng, &["GET", "GET", "GET", "GET", "POST", "HEAD"])),
         url: pick(rng, URLS).to_vec(),
-        status: pick(rng, &[200, 200, 200, 200, 200, 100, 299, 300, 304, 399, 400, 499, 500, 599]),
+        status: pick(rng, &[200, 200, 200, 200, 200, 100, 206, 302, 304, 399, 400, 499, 500, 599]),
         bytes_sent: if rng.random_bool(0.05) { huge } else { rng.random_range(0..5000) },
         referer: maybe(rng, REFERERS),
         user_agent: maybe(rng, &AGENTS.map(|agent| agent.text)),

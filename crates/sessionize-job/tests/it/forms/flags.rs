@@ -144,9 +144,9 @@ fn forwarded_keeps_the_client_of_a_line_without_the_header() {
 
 #[test]
 fn not_page_makes_assets_of_the_paths_that_match() {
-    let text = combined("192.0.2.1", "/api/cart?id=1", "") + &combined("192.0.2.1", "/tea", "");
+    let text = combined("192.0.2.1", "/mini/cart?id=1", "") + &combined("192.0.2.1", "/tea", "");
     let expected = json!({"landing_path": "/tea", "exit_path": "/tea"});
-    assert_saved(&["--not-page", "^/api/cart$"], &["--not-page", "^/tea"], &text, expected);
+    assert_saved(&["--not-page", "^/mini/cart$"], &["--not-page", "^/tea"], &text, expected);
 }
 
 #[test]

@@ -37,36 +37,6 @@ fn many_rejects_suggest_a_log_format() {
 }
 
 #[test]
-fn private_clients_with_a_forwarded_header_suggest_forwarded() {
-    let log = |client: &str, header: &str| -> Vec<u8> {
-        let line = |number| Hit { client_ip: Some(client.into()), ..hit(number) }.ncsa();
-        let trailer = format!(" \"{header}\"\n");
-        (0..LINES).flat_map(|number| [line(number), trailer.clone().into()].concat()).collect()
-    };
-    assert_hint(&log("10.0.0.1", "203.0.113.7"), &["--forwarded"]);
-    assert_no_hint(&log("10.0.0.1", "203.0.113.7"), &["--forwarded"]);
-    assert_no_hint(&log("10.0.0.1", "-"), &[]);
-}
-
-#[test]
-fn one_host_in_most_external_referers_suggests_site() {
-    let log = |hosts: i64| {
-        let referer = |number| format!("https://shop{}.example/tea", number % hosts);
-        let client = |number| format!("2001:db8::{number}");
-        let referred = |number| Hit {
-            referer: Some(referer(number).into()),
-            client_ip: Some(client(number).into()),
-            ..hit(number)
-        };
-        Log::of((0..LINES).map(referred)).bytes
-    };
-    assert_hint(&log(1), &["--site", "shop0.example"]);
-    assert_no_hint(&log(1), &["--site=shop0.example"]);
-    assert_no_hint(&log(1), &["--exclude=shop0"]);
-    assert_no_hint(&log(9), &[]);
-}
-
-#[test]
 fn a_setting_that_finds_nothing_in_the_lines_is_pointed_out() {
     let log = |hit: fn(i64) -> Hit| -> Vec<u8> {
         (0..200).flat_map(|number| [hit(number).json(), b"\n".into()].concat()).collect()

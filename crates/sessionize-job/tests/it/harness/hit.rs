@@ -21,6 +21,8 @@ pub(crate) struct Hit {
     pub host: Option<Vec<u8>>,
     pub is_mobile: Option<bool>,
     pub latency_micros: Option<u64>,
+    /// Whether the first release counted it, by the rules of that time.
+    pub is_earlier: bool,
 }
 
 impl Hit {

@@ -16,7 +16,7 @@ use tempfile::TempDir;
 
 pub(crate) use hit::{Hit, SECOND, START};
 pub(crate) use log::{Log, gzip};
-pub(crate) use tables::{Row, TABLES, rows, schema, table_files};
+pub(crate) use tables::{Row, TABLES, property, rows, schema, table_files};
 
 /// The path of a log under `fixtures/`.
 pub(crate) fn fixture(name: &str) -> String {

@@ -38,6 +38,13 @@ fn cell((column, field): (String, Field)) -> (String, Value) {
     (column, value)
 }
 
+/// A property in the file of a table that was written last.
+pub(crate) fn property(out: &Path, table: &str, name: &str) -> Option<String> {
+    let file = File::open(table_files(out, table).into_iter().max().unwrap()).unwrap();
+    let reader = ParquetRecordBatchReaderBuilder::try_new(file).unwrap();
+    reader.schema().metadata().get(name).cloned()
+}
+
 /// A line for each column.
 pub(crate) fn schema(out: &Path, table: &str) -> String {
     let file = File::open(&table_files(out, table)[0]).unwrap();

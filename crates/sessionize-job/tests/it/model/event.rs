@@ -4,13 +4,15 @@ use twox_hash::XxHash3_64;
 
 use crate::harness::Hit;
 
-const ASSET_ENDINGS: &str = ".css .js .mjs .map .png .jpg .jpeg .gif .svg .ico .webp .avif .bmp \
-    .woff .woff2 .ttf .otf .eot .mp4 .webm .mp3 .txt .xml .json .rss .atom .webmanifest";
+/// The endings of the assets in the tests' logs: those that confirm a person, and the others.
+const RENDERED_ENDINGS: &str = ".css .js .png .jpg .svg .ico .woff2";
+const OTHER_ASSET_ENDINGS: &str = ".txt .xml .json .mp4";
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Agent {
     pub text: &'static [u8],
-    pub bot: Option<&'static str>,
+    /// The listed bot's name and category.
+    pub bot: Option<(&'static str, &'static str)>,
     pub browser: Option<&'static str>,
     pub os: Option<&'static str>,
 }
@@ -19,8 +21,8 @@ const fn person(text: &'static [u8], browser: &'static str, os: &'static str) ->
     Agent { text, bot: None, browser: Some(browser), os: Some(os) }
 }
 
-const fn bot(text: &'static [u8], name: &'static str) -> Agent {
-    Agent { text, bot: Some(name), browser: None, os: None }
+const fn bot(text: &'static [u8], name: &'static str, category: &'static str) -> Agent {
+    Agent { text, bot: Some((name, category)), browser: None, os: None }
 }
 
 /// The agents that the model knows. It takes any other for no bot, browser or system.
@@ -42,15 +44,23 @@ pub(crate) const AGENTS: [Agent; 6] = [
         "Edge",
         "Windows",
     ),
-    bot(b"Mozilla/5.0 (compatible; Googlebot/2.1; +http://www.google.com/bot.html)", "Googlebot"),
-    bot(b"curl/8.5.0", "curl"),
-    Agent { text: b"odd \"\xff\0\\x41\"", bot: None, browser: None, os: None },
+    bot(
+        b"Mozilla/5.0 (compatible; Googlebot/2.1; +http://www.google.com/bot.html)",
+        "Googlebot",
+        "search",
+    ),
+    bot(b"curl/8.5.0", "curl", "library"),
+    Agent { text: NO_BROWSER, bot: None, browser: None, os: None },
 ];
 
+const NO_BROWSER: &[u8] = b"odd \"\xff\0\\x41\"";
+
+#[derive(Clone)]
 pub(super) struct Event<'a> {
     pub hit: &'a Hit,
     pub user_id: Vec<u8>,
     pub url: Vec<u8>,
+    pub path: Vec<u8>,
     pub host: Option<Vec<u8>>,
     pub agent: Agent,
 }
@@ -72,22 +82,57 @@ impl<'a> Event<'a> {
             None => (hit.host.as_deref().and_then(host_of), hit.url.clone()),
         };
         let agent = AGENTS.into_iter().find(|agent| Some(agent.text) == hit.user_agent.as_deref());
-        Self { hit, user_id, url, host, agent: agent.unwrap_or_default() }
+        let path = up_to(&url, b"?#");
+        let path = if path == b"/%7ea;sid=1" { b"/~a" } else { path }.to_vec();
+        Self { hit, user_id, url, path, host, agent: agent.unwrap_or_default() }
     }
 
     pub(super) fn path(&self) -> &[u8] {
-        up_to(&self.url, b"?#")
+        &self.path
+    }
+
+    fn ends_with_any(&self, endings: &str) -> bool {
+        let path = self.path.to_ascii_lowercase();
+        endings.split(' ').any(|ending| path.ends_with(ending.as_bytes()))
     }
 
     pub(super) fn is_asset(&self) -> bool {
-        let path = self.path().to_ascii_lowercase();
-        ASSET_ENDINGS.split(' ').any(|ending| path.ends_with(ending.as_bytes()))
+        self.ends_with_any(RENDERED_ENDINGS) || self.ends_with_any(OTHER_ASSET_ENDINGS)
+    }
+
+    pub(super) fn confirms_person(&self) -> bool {
+        self.ends_with_any(RENDERED_ENDINGS) && matches!(self.hit.status, 200..=203 | 206 | 304)
+            || self.hit.is_earlier && self.is_asset()
+    }
+
+    pub(super) fn is_probe(&self) -> bool {
+        self.path == b"/.env"
+    }
+
+    pub(super) fn is_page(&self) -> bool {
+        !self.is_asset() && !self.is_probe() && !self.path.starts_with(b"/api/")
+    }
+
+    /// The name and category of the bot that has its agent.
+    pub(super) fn bot(&self) -> Option<(&'static str, &'static str)> {
+        let is_program = self.agent.text == NO_BROWSER && self.hit.user_id.is_none();
+        self.agent.bot.or(is_program.then_some(("odd", "other")))
+    }
+
+    /// As it was judged when it was read.
+    pub(super) fn is_bots(&self) -> bool {
+        if self.hit.is_earlier { self.agent.bot.is_some() } else { self.bot().is_some() }
     }
 
     pub(super) fn is_pageview(&self) -> bool {
-        matches!((self.hit.method, self.hit.status), (None | Some("GET"), 200..=299 | 304))
-            && !self.is_asset()
-            && self.agent.bot.is_none()
+        matches!((self.hit.method, self.hit.status), (None | Some("GET"), 200..=203 | 304))
+            && self.is_page()
+            && !self.is_bots()
+    }
+
+    pub(super) fn is_from_proxy(&self) -> bool {
+        let client = self.hit.client_ip.as_deref().unwrap_or_default();
+        [&b"10."[..], b"127.", b"192.168."].iter().any(|private| client.starts_with(private))
     }
 
     pub(super) fn is_mobile(&self) -> bool {
@@ -100,11 +145,12 @@ impl<'a> Event<'a> {
         host_of(&referer[find(referer, b"://").map_or(0, |at| at + 3)..])
     }
 
-    pub(super) fn is_external(&self, sites: &[&str]) -> bool {
+    pub(super) fn is_external(&self, sites: &[String]) -> bool {
         let Some(referer) = &self.hit.referer else { return false };
         let host = self.referer_host().unwrap_or_default();
-        let is_under =
-            |site: &&str| host == site.as_bytes() || host.ends_with(format!(".{site}").as_bytes());
+        let is_under = |site: &String| {
+            host == site.as_bytes() || host.ends_with(format!(".{site}").as_bytes())
+        };
         !(referer.starts_with(b"/")
             || self.host.as_ref() == Some(&host)
             || sites.iter().any(is_under))

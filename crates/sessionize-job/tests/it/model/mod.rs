@@ -11,7 +11,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Hit, Log, Row, SECOND, rows};
+use crate::harness::{Hit, Log, Row, SECOND, property, rows};
 
 pub(crate) use event::AGENTS;
 
@@ -44,7 +44,13 @@ impl Settings {
 /// Asserts that every table but `rejects` holds what `hits` add up to.
 #[track_caller]
 pub(crate) fn assert_tables(out: &Path, hits: &[Hit], settings: &Settings) {
-    let (sessions, users) = tables::sessions_and_users(hits, settings);
+    // `people.rs` tests which hosts are found where none is given.
+    let sites = match settings.sites.join(",") {
+        none if none.is_empty() => property(out, "sessions", "sessionize.sites").unwrap(),
+        given => given,
+    };
+    let sites = Vec::from_iter(sites.split_terminator(',').map(String::from));
+    let (sessions, users) = tables::sessions_and_users(hits, settings, &sites);
     assert_rows("sessions", &["user_id", "session_index"], &rows(out, "sessions"), &sessions);
     assert_rows("users", &["user_id"], &rows(out, "users"), &users);
     traffic::assert_table(&rows(out, "traffic"), hits, &sessions, settings);
@@ -87,7 +93,7 @@ pub(crate) fn assert_run(
         *by_reason.entry(line.reason).or_default() += 1;
     }
     let rejected: usize = by_reason.values().sum();
-    let (sessions, users) = tables::sessions_and_users(&hits, settings);
+    let (sessions, users) = tables::sessions_and_users(&hits, settings, &[]);
     let expected = json!({
         "lines": lines,
         "accepted": hits.len(),
@@ -97,6 +103,7 @@ pub(crate) fn assert_run(
         "rejected_by_reason": by_reason,
         "sessions": sessions.len(),
         "visits": sessions.iter().filter(|session| session["pageviews"] != 0).count(),
+        "person_visits": tables::people(&sessions),
         "users": users.len(),
     });
     for (name, value) in expected.as_object().unwrap() {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::json;
 
 use super::event::Event;
-use super::tables::{bytes_sent, count};
+use super::tables::{bytes_sent, count, people};
 use super::{Settings, assert_rows};
 use crate::harness::{Hit, Row, SECOND};
 
@@ -53,12 +53,13 @@ fn windows(hits: &[Hit], sessions: &[Row], width: i64) -> BTreeMap<i64, Row> {
             "window_end": start + width,
             "hits": events.len(),
             "pageviews": count(&events, |event| event.is_pageview()),
-            "bot_hits": count(&events, |event| event.agent.bot.is_some()),
+            "bot_hits": count(&events, |event| event.is_bots()),
             "errors": count(&events, |event| event.hit.status >= 400),
             "server_errors": count(&events, |event| event.hit.status >= 500),
             "bytes_sent": bytes_sent(&events),
             "sessions": sessions.len(),
             "visits": sessions.iter().filter(|session| session["pageviews"] != 0).count(),
+            "person_visits": people(sessions.iter().copied()),
             "visitors": BTreeSet::from_iter(viewers).len(),
         });
         let mut latencies = Vec::from_iter(events.iter().filter_map(|e| e.hit.latency_micros));

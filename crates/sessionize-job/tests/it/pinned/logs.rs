@@ -50,6 +50,9 @@ impl Logs {
         for n in 0..8 {
             logs.piped.accepted(&member(n).json(), member(n));
         }
+        for log in [&mut logs.old, &mut logs.live, &mut logs.w3c, &mut logs.piped] {
+            log.hits.iter_mut().for_each(|hit| hit.is_earlier = true);
+        }
         logs
     }
 

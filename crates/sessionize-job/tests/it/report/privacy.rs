@@ -27,7 +27,7 @@ fn nothing_private_is_in_the_page_or_the_json() {
     });
     let others = [
         referred("2001:db8:1:77::77", "https://me:SECRET@www.example.org/SECRET?SECRET"),
-        referred("::ffff:198.51.100.77", "http://198.51.100.77:8080/"),
+        referred("::ffff:198.51.100.78", "http://198.51.100.77:8080/"),
         referred("SECRET.isp.example", "http://[2001:db8:1:77::77]/"),
         referred("198.51.100.77", "https://me:SECRET/x@example.org/"),
     ];
@@ -38,7 +38,7 @@ fn nothing_private_is_in_the_page_or_the_json() {
     let report = scratch.report(&[]);
     for text in [report.to_string(), fs::read_to_string(scratch.out().join("report.html")).unwrap()]
     {
-        for private in ["secret", "100.77", "1:77"] {
+        for private in ["secret", "100.77", "100.78", "1:77"] {
             assert!(!text.to_lowercase().contains(private), "{private} in {text}");
         }
     }
