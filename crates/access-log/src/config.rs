@@ -50,6 +50,16 @@ impl Config {
         self.with(|settings| settings.locale.zone = Some(zone))
     }
 
+    /// Whether a parser with this configuration, or a clone of it, has read a time that had no zone.
+    pub fn has_read_local_time(&self) -> bool {
+        self.settings.locale.has_read_local_time.is_set()
+    }
+
+    /// Whether such a parser has passed over a line's own `user_id`, because of the user key.
+    pub fn has_dropped_user_id(&self) -> bool {
+        self.settings.has_dropped_name.is_set()
+    }
+
     /// Says whether `01/02/2026` is in February. Until then, such a date is malformed.
     #[must_use]
     pub fn with_day_first(self, day_first: bool) -> Self {

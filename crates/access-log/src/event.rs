@@ -55,6 +55,30 @@ pub struct Event<'a> {
 }
 
 impl<'a> Event<'a> {
+    /// An event with only the fields that every one has, for a caller that kept them of an earlier
+    /// one. Nothing is checked or normalised: [`Request`](crate::Request) does that.
+    #[inline]
+    pub fn new(user: User<'a>, timestamp: Timestamp, url: &'a [u8], status: u16) -> Self {
+        Self {
+            user,
+            timestamp,
+            url,
+            referer: b"",
+            user_agent: b"",
+            method: b"",
+            client_ip: b"",
+            host: b"",
+            status,
+            bytes_sent: 0,
+            is_mobile: None,
+            latency_us: None,
+            served: Served::Unknown,
+            country: None,
+            has_own_user: false,
+            path_len: crate::path_of(url).len(),
+        }
+    }
+
     /// Appends the user's id to `out`.
     ///
     /// That is the name if there is one, else `<client>#<hash>` with the agent's 64-bit XXH3

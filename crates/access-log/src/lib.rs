@@ -8,6 +8,7 @@ mod event;
 mod fields;
 mod format;
 mod header;
+mod latch;
 mod line;
 mod parser;
 mod proxy;

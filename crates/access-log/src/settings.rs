@@ -16,6 +16,7 @@ pub(crate) struct Settings {
     pub(crate) forwarded: Option<Hop>,
     pub(crate) proxies: Proxies,
     pub(crate) splits_hosts: bool,
+    pub(crate) has_dropped_name: crate::latch::Latch,
     /// Normalised paths, and what is kept there.
     pub(crate) fields: Vec<(String, Role)>,
 }
@@ -67,6 +68,9 @@ impl Settings {
                 role::event_field(name).is_some_and(|role| role != Role::UserId)
             }
         };
+        if fields.is_user_borrowed && fields.user_id.is_some_and(|name| !name.is_empty()) {
+            self.has_dropped_name.set();
+        }
         match &self.user_key {
             UserKey::Auto => {}
             UserKey::Client if !fields.client_ip.is_empty() => {

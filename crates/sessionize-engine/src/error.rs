@@ -34,6 +34,39 @@ pub enum Error {
         saved: String,
         /// The value that was given.
         asked: String,
+        /// Whether a recompute can change it, which needs no logs.
+        can_recompute: bool,
+    },
+    /// A recompute cannot change a setting, which only a rebuild can.
+    #[error("another {name} needs the lines themselves: {why}")]
+    NeedsLines {
+        /// The setting.
+        name: &'static str,
+        /// What the hits lack.
+        why: &'static str,
+    },
+    /// The output keeps no `hits`.
+    #[error("this output has no hits table")]
+    NoHits,
+    /// A recompute would lose the hits that the table lacks.
+    #[error("the hits table lacks lines that were read before {since}")]
+    HitsIncomplete {
+        /// When it was turned on, or last lost rows.
+        since: jiff::Timestamp,
+    },
+    /// The settings would delete rows, which only a [forced](crate::Job::force) job does.
+    #[error("{cause} would delete {}", Vec::from_iter(rows.iter().map(|(table, rows)| format!("{rows} rows of {table}"))).join(", "))]
+    WouldDelete {
+        /// What has changed.
+        cause: String,
+        /// The tables, and how many rows each would lose.
+        rows: Vec<(&'static str, u64)>,
+    },
+    /// The files of `hits` are missing or older than the state, which has no copy of their rows.
+    #[error("{dir} lacks rows that are kept nowhere else; restore it from a backup")]
+    HitsMissing {
+        /// The table's directory.
+        dir: PathBuf,
     },
     /// A setting that may only gain values would lose one.
     #[error("a {name} can be added, but only a rebuild takes one away")]
@@ -142,6 +175,9 @@ pub enum Error {
     /// A URL names no kind of database that this build can reach.
     #[error("give a URL that starts with postgres:// or doris://")]
     UnknownMirror,
+    /// A mirror's URL names a table that there is not.
+    #[error("its option tables takes some of {0}, with commas between them")]
+    UnknownTable(String),
     /// A mirror's table is not this output's. A reload replaces it.
     #[error("its table {table} {problem}")]
     ForeignMirror {

@@ -106,6 +106,19 @@ impl Output {
         self.own_dir.join("staging")
     }
 
+    /// Where parts wait between the fold that writes them and their publication.
+    pub(crate) fn incoming_dir(&self) -> PathBuf {
+        self.own_dir.join("incoming")
+    }
+
+    /// Deletes those, once all are published or belong to no commit.
+    pub(crate) fn clear_incoming(&self) -> Result<()> {
+        let entries = fs::read_dir(self.incoming_dir()).into_iter().flatten().flatten();
+        entries.map(|entry| entry.path()).try_for_each(|dir| {
+            fs::remove_dir_all(&dir).map_err(Error::io("delete", &dir, "check its permissions"))
+        })
+    }
+
     pub(crate) fn audit_file(&self) -> PathBuf {
         self.own_dir.join("reaper.json")
     }
@@ -166,6 +179,7 @@ impl Output {
                 copy_dir(&self.root.join(table), &copy.root.join(table), true)?;
             }
             copy_dir(&self.cursor_dir(), &copy.cursor_dir(), false)?;
+            copy_dir(&self.incoming_dir(), &copy.incoming_dir(), true)?;
             if self.has_state() {
                 copy_file(&self.state_file(), &copy.state_file())?;
                 sync(&copy.own_dir)?;

@@ -21,9 +21,28 @@ pub(crate) fn explain(error: &anyhow::Error) -> String {
 fn engine_error(error: &Error) -> String {
     match error {
         Error::BadSetting { name, problem } => format!("--{name}: {problem}"),
-        Error::SettingChanged { name, saved, asked } => format!(
-            "this output was made with --{name} {saved}, not {asked}; leave the flag out, or start \
-             afresh with --rebuild"
+        Error::SettingChanged { name, saved, asked, can_recompute } => format!(
+            "this output was made with --{name} {saved}, not {asked}; {}leave the flag out, or start \
+             afresh with --rebuild and all the logs",
+            if *can_recompute {
+                "change it with sessionize recompute, which needs no logs. Or "
+            } else {
+                ""
+            }
+        ),
+        Error::NeedsLines { name, why } => format!(
+            "another --{name} needs the lines themselves: {why}; give all the logs to sessionize run --rebuild"
+        ),
+        Error::NoHits => format!(
+            "{error}; sessionize run --hits starts one, and with --rebuild and all the logs makes it whole"
+        ),
+        Error::HitsIncomplete { .. } => format!(
+            "{error}, as after a late --hits; give all the logs to sessionize run --rebuild"
+        ),
+        Error::WouldDelete { .. } => format!("{error}; add --force to go on"),
+        Error::HitsMissing { .. } => format!(
+            "{error}, go on without them after sessionize verify --repair --force, or drop the table \
+             with --no-hits --force"
         ),
         Error::SettingRemoved { name } => {
             format!("a --{name} can be added, but only --rebuild takes one away")

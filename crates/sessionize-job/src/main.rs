@@ -28,6 +28,7 @@ fn main() -> ExitCode {
         Command::Run(args) => commands::run(&args),
         Command::Follow(args) => commands::follow(&args),
         Command::Report(args) => commands::report(&args),
+        Command::Recompute(args) => commands::recompute(&args),
         Command::Status(args) => commands::status(&args),
         Command::Sources(args) => commands::sources(&args),
         Command::Reap(args) => commands::reap(&args),

@@ -27,7 +27,10 @@ mod window;
 #[cfg(feature = "doris")]
 pub use self::doris::DorisSink;
 #[cfg(feature = "parquet")]
-pub use self::parquet::{Damage, Leftover, LeftoverKind, ParquetSink, StoredRows, check_part};
+pub use self::parquet::{
+    Damage, FinishedPart, Incoming, Intake, IntakePart, Leftover, LeftoverKind, ParquetSink,
+    StoredRows, check_part,
+};
 #[cfg(feature = "postgres")]
 pub use self::postgres::PostgresSink;
 pub use access::inherit_access;

@@ -21,6 +21,8 @@ pub struct Table {
     key: Arc<[usize]>,
     cut: Option<usize>,
     first_added: usize,
+    #[cfg_attr(not(feature = "parquet"), allow(dead_code))]
+    full_part_rows: usize,
 }
 
 impl Table {
@@ -50,7 +52,15 @@ impl Table {
         }
         let delete_schema = Arc::new(Schema::new(fields));
         let first_added = schema.fields().len();
-        Ok(Self { name: name.into(), schema, delete_schema, key, cut: None, first_added })
+        Ok(Self {
+            name: name.into(),
+            schema,
+            delete_schema,
+            key,
+            cut: None,
+            first_added,
+            full_part_rows: 1 << 14,
+        })
     }
 
     /// Names the int64, timestamp or date column by whose ranges a sink may skip stored rows.
@@ -91,6 +101,18 @@ impl Table {
             return Err(SinkError::invalid(&self.name, problem));
         }
         Ok(Self { first_added, ..self })
+    }
+
+    /// Makes the Parquet sink join small parts until they have so many rows, and not 16,384. That
+    /// suits a table whose rows never change: it has fewer files, and a change would rewrite more.
+    #[must_use]
+    pub fn with_full_part_rows(self, full_part_rows: usize) -> Self {
+        Self { full_part_rows, ..self }
+    }
+
+    #[cfg(feature = "parquet")]
+    pub(crate) fn full_part_rows(&self) -> usize {
+        self.full_part_rows
     }
 
     /// Where the [added columns](Self::with_added_columns) stand in [`schema`](Self::schema).

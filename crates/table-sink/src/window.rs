@@ -33,6 +33,8 @@ pub struct Window {
     #[cfg_attr(not(feature = "parquet"), expect(dead_code))]
     backfill: Option<Arc<Backfill>>,
     properties: BTreeMap<String, String>,
+    #[cfg(feature = "parquet")]
+    pub(crate) incoming: Option<crate::Incoming>,
 }
 
 impl Window {
@@ -51,6 +53,8 @@ impl Window {
             needs_full_reload: false,
             backfill: None,
             properties: BTreeMap::new(),
+            #[cfg(feature = "parquet")]
+            incoming: None,
         }
     }
 
@@ -78,6 +82,22 @@ impl Window {
     #[must_use]
     pub fn with_backfill(self, backfill: Arc<Backfill>) -> Self {
         Self { backfill: Some(backfill), ..self }
+    }
+
+    /// Adds the rows of parts that were written ahead, none of whose keys the table may hold. Only the
+    /// Parquet sink takes such a window, and [`needs_parquet`](Self::needs_parquet) tells another so.
+    #[cfg(feature = "parquet")]
+    #[must_use]
+    pub fn with_incoming(self, incoming: crate::Incoming) -> Self {
+        Self { incoming: Some(incoming), ..self }
+    }
+
+    /// Whether some of its rows are in parts that were written ahead.
+    pub fn needs_parquet(&self) -> bool {
+        #[cfg(feature = "parquet")]
+        return self.incoming.is_some();
+        #[cfg(not(feature = "parquet"))]
+        false
     }
 
     /// Describes the table at the window's end. Unless `properties` is empty, the Parquet sink
@@ -197,6 +217,10 @@ impl Window {
     /// Refuses a window that upserts a key twice, unless it promises not to. Blocks.
     #[cfg(any(feature = "doris", feature = "postgres"))]
     pub(crate) fn check_unique_keys(&self) -> Result<()> {
+        if self.needs_parquet() {
+            let problem = "the window has parts that were written ahead; deliver it to Parquet";
+            return Err(SinkError::invalid(self.table.name(), problem));
+        }
         if self.unique_keys {
             return Ok(());
         }

@@ -34,6 +34,7 @@ pub(crate) struct Locale {
     /// `None` for UTC.
     pub(crate) zone: Option<TimeZone>,
     pub(crate) day_first: Option<bool>,
+    pub(crate) has_read_local_time: crate::latch::Latch,
 }
 
 impl Locale {
@@ -46,6 +47,9 @@ impl Locale {
                 None => Parts::read(text)?.resolve(self.day_first)?,
             },
         };
+        if offset.is_none() {
+            self.has_read_local_time.set();
+        }
         match (offset, &self.zone) {
             (None, Some(zone)) => in_zone(micros, zone).ok_or(A_TIME),
             _ => Ok(micros - offset.unwrap_or(0) * MICROS_PER_SECOND),

@@ -11,11 +11,12 @@ use super::publisher::{self, Mode};
 use super::upstream::Upstream;
 use super::window::sink_table;
 use crate::error::{Error, Result};
-use crate::tables::{TABLES, Table};
+use crate::tables::{TABLES, Table, table_names};
 
 /// A database that is kept equal to the Parquet tables.
 pub struct Mirror {
     sink: Box<dyn TableSink>,
+    tables: Vec<&'static dyn Table>,
 }
 
 /// What one update sent to a mirror.
@@ -44,7 +45,11 @@ pub struct SentRows {
 
 impl Mirror {
     /// The database at a `postgres://` or `doris://` URL. Nothing is connected to yet.
+    ///
+    /// It gets every table but `hits`, or else those that the URL's option `tables` lists.
     pub fn at(url: &str) -> Result<Self> {
+        let (url, tables) = split_tables(url)?;
+        let url = &*url;
         let sink: Option<Box<dyn TableSink>> = match url.split_once("://") {
             #[cfg(feature = "postgres")]
             Some(("postgres" | "postgresql", _)) => {
@@ -54,7 +59,7 @@ impl Mirror {
             Some(("doris", _)) => Some(Box::new(table_sink::DorisSink::from_url(url)?)),
             _ => None,
         };
-        sink.map(|sink| Self { sink }).ok_or(Error::UnknownMirror)
+        sink.map(|sink| Self { sink, tables }).ok_or(Error::UnknownMirror)
     }
 
     /// Its name, which holds no password.
@@ -83,17 +88,17 @@ impl Mirror {
     }
 
     async fn send(&self, upstream: &Upstream, mode: Mode) -> Result<Sent> {
-        upstream.publisher.delivery().expect(self.name(), TABLES[0].name())?;
+        let wanted = self.tables_to_update(upstream)?;
         // All tables are checked before any is loaded.
         let mut holdings = Vec::new();
-        for table in TABLES {
+        for &table in &wanted {
             holdings.push(match mode {
                 Mode::Apply => self.holding(upstream, table).await?,
                 Mode::Replace => (Held::Unknown, Snapshot::ORIGIN),
             });
         }
         let (sink, delivery, mut tables) = (&*self.sink, upstream.publisher.delivery(), Vec::new());
-        for (table, (held, from)) in TABLES.into_iter().zip(holdings) {
+        for (table, (held, from)) in wanted.into_iter().zip(holdings) {
             let (started, window) = (Instant::now(), upstream.window(table, from)?);
             let is_current = held == Held::Snapshot(window.to())
                 && delivery.cursor(self.name(), table.name())? == window.to();
@@ -110,6 +115,27 @@ impl Mirror {
             });
         }
         Ok(Sent { destination: self.name().to_owned(), tables })
+    }
+
+    /// Its own tables, and any other that it once got and that has lost rows since.
+    fn tables_to_update(&self, upstream: &Upstream) -> Result<Vec<&'static dyn Table>> {
+        let (head, delivery, mut wanted) =
+            (upstream.head()?, upstream.publisher.delivery(), Vec::new());
+        for table in TABLES {
+            let cursor = delivery.cursor(self.name(), table.name())?;
+            let is_listed = self.tables.iter().any(|own| own.name() == table.name());
+            if is_listed && table.is_on(&head) {
+                delivery.expect(self.name(), table.name())?;
+            } else if cursor == Snapshot::ORIGIN && is_listed {
+                return Err(Error::NoHits);
+            } else if cursor == Snapshot::ORIGIN
+                || cursor.number >= head.table(table.name()).replaced_at
+            {
+                continue;
+            }
+            wanted.push(table);
+        }
+        Ok(wanted)
     }
 
     /// What the mirror holds of a table, and where its next window starts.
@@ -131,4 +157,25 @@ impl Mirror {
         }
         Ok((held, bounds[0]))
     }
+}
+
+/// Takes the option `tables`, which no sink knows, out of a URL.
+fn split_tables(url: &str) -> Result<(String, Vec<&'static dyn Table>)> {
+    let (front, query) = url.rsplit_once('?').unwrap_or((url, ""));
+    let (lists, others): (Vec<_>, Vec<_>) =
+        query.split('&').partition(|pair| pair.starts_with("tables="));
+    let Some(list) = lists.last() else {
+        return Ok((
+            url.into(),
+            TABLES.into_iter().filter(|it| it.only_grows().is_none()).collect(),
+        ));
+    };
+    let named = |name: &str| {
+        let table = TABLES.into_iter().find(|table| table.name() == name);
+        table.ok_or_else(|| Error::UnknownTable(Vec::from_iter(table_names()).join(", ")))
+    };
+    let list = list["tables=".len()..].to_ascii_lowercase().replace("%2c", ",");
+    let url =
+        if others.is_empty() { front.into() } else { format!("{front}?{}", others.join("&")) };
+    Ok((url, list.split(',').map(named).collect::<Result<_>>()?))
 }

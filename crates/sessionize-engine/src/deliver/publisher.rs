@@ -3,7 +3,9 @@
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use sessionize_core::parallel;
-use table_sink::{Delivery, Held, ParquetSink, SinkError, Snapshot, StoredRows, TableSink, Window};
+use table_sink::{
+    Delivery, Held, Intake, ParquetSink, SinkError, Snapshot, StoredRows, TableSink, Window,
+};
 use tokio::runtime::{self, Runtime};
 use tokio::task::JoinSet;
 
@@ -11,7 +13,8 @@ use super::window::sink_table;
 use crate::error::{Error, Result};
 use crate::output::Output;
 use crate::settings::Resources;
-use crate::tables::Table;
+use crate::state::Head;
+use crate::tables::{self, Table};
 
 /// The destination under which the Parquet files' cursors are kept.
 pub(crate) const PARQUET: &str = "parquet";
@@ -94,9 +97,20 @@ impl Publisher {
         Ok(())
     }
 
-    pub(crate) fn publish(&self, windows: Vec<Window>, mode: Mode) -> Result<()> {
+    /// Where the fold writes its parts of `table` for the revision after `head`.
+    pub(crate) fn intake(
+        &self,
+        table: &dyn Table,
+        head: &Head,
+        output: &Output,
+    ) -> Result<Arc<Intake>> {
+        let dir = tables::incoming_dir(output, rand::random());
+        Ok(Arc::new(self.parquet.intake(&sink_table(table)?, head.revision + 1, &dir)))
+    }
+
+    pub(crate) fn publish(&self, windows: Vec<(Window, Mode)>) -> Result<()> {
         let mut deliveries = JoinSet::new();
-        for window in windows {
+        for (window, mode) in windows {
             let (delivery, parquet) = (Arc::clone(&self.delivery), self.parquet.clone());
             let deliver = async move {
                 match mode {

@@ -26,11 +26,23 @@ impl Upstream {
         Ok(state.has_made(earliest)? && state.has_made(latest)?)
     }
 
+    pub(super) fn head(&self) -> Result<Head> {
+        Ok(State::open_read_only(&self.output)?.head)
+    }
+
     /// The changes to a table from a snapshot of this history to the last commit.
     pub(super) fn window(&self, table: &'static dyn Table, mut from: Snapshot) -> Result<Window> {
         let no_commit = self.publisher.exclusively();
         let State { store, head, .. } = State::open_read_only(&self.output)?;
         let totals = head.table(table.name());
+        if from.number < totals.replaced_at {
+            from = Snapshot::ORIGIN;
+        }
+        if !table.is_on(&head) {
+            let nothing = Arc::new(MemoryRows::new());
+            return Ok(Window::new(sink_table(table)?, from, head.snapshot(), nothing)
+                .with_sequence(head.revision));
+        }
         // Only the files know what became of sealed rows when the table was republished.
         let is_in_state = from != Snapshot::ORIGIN
             && !totals.has_freed_since(from.number)

@@ -22,18 +22,21 @@ pub(crate) fn sink_table(table: &dyn Table) -> Result<table_sink::Table> {
     let added = schema.columns().count() - schema.original_columns;
     let whole = table_sink::Table::new(schema.name, Arc::new(schema.arrow()), schema.key)?
         .with_added_columns(added)?;
+    let whole = table.only_grows().into_iter().fold(whole, table_sink::Table::with_full_part_rows);
     Ok(schema.cut_by.into_iter().try_fold(whole, table_sink::Table::cut_by)?)
 }
 
 /// The changes from one commit to another.
 pub(crate) fn window(
-    changed: ChangedRows,
+    mut changed: ChangedRows,
     from: Snapshot,
     to: &Head,
     durability: &Arc<Durability>,
 ) -> Result<Window> {
+    let incoming = changed.incoming.take();
     let rows = SortedRows::new(changed, to, durability)?;
     let window = Window::new(rows.shape.clone(), from, to.snapshot(), Arc::new(rows));
+    let window = incoming.into_iter().fold(window, Window::with_incoming);
     Ok(window.with_unique_keys().with_properties(to.coverage().to_properties()))
 }
 
@@ -86,7 +89,7 @@ pub(super) struct SortedRows {
 
 impl SortedRows {
     pub(super) fn new(
-        ChangedRows { table, writers }: ChangedRows,
+        ChangedRows { table, writers, .. }: ChangedRows,
         head: &Head,
         durability: &Arc<Durability>,
     ) -> Result<Self> {

@@ -10,6 +10,7 @@ use access_log::{Agent, Config, Event, User};
 use sessionize_core::codec::{self, Codec, DecodeError, Decoder};
 use sessionize_core::key;
 use sessionize_core::time::{Gap, Span, Timestamp};
+use sessionize_model::tables::hits::{self, SenderNumbers};
 use sessionize_model::{Activity, AgentClass, Hit, Requested, Sender};
 use smallvec::SmallVec;
 use twox_hash::XxHash3_64;
@@ -17,6 +18,7 @@ use window_engine::Accumulator;
 
 use super::known_agents::KnownAgents;
 use super::periods::OpenPeriods;
+use super::stored_hits::ClientFacts;
 use crate::error::Result;
 use crate::prefetch::prefetch;
 use crate::settings::{Places, Rules};
@@ -56,6 +58,7 @@ struct Slot {
     class: Option<AgentClass>,
     packed_agent: Vec<u8>,
     client: KnownClient,
+    numbers: SenderNumbers,
     span: Span,
     activity: Activity,
 }
@@ -63,10 +66,10 @@ struct Slot {
 /// What was found out about the last hit's client.
 #[derive(Default)]
 struct KnownClient {
-    /// A hash of the client, unless that is part of the user's id, and the country that its line gave.
-    key: Option<(u64, Option<[u8; 2]>)>,
-    is_proxy: bool,
-    packed_place: Vec<u8>,
+    /// A hash of the client, unless that is part of the user's id, the country that its line gave, and
+    /// whether that named its user.
+    key: Option<(u64, Option<[u8; 2]>, bool)>,
+    facts: ClientFacts,
 }
 
 const SLOT_LINES: usize = size_of::<Slot>() / 64;
@@ -156,13 +159,17 @@ impl OpenFragments {
         hash as usize & (self.index.len() - 1)
     }
 
-    #[inline]
+    /// Folds an event, and adds its row to the `rows` that are given with its position. Unless the
+    /// `facts` of its client are given, they are looked up.
+    #[inline(always)]
     pub(super) fn add(
         &mut self,
         event: &Event<'_>,
         requested: Requested<'_>,
+        facts: Option<&ClientFacts>,
         hashes: Hashes,
         periods: &mut OpenPeriods,
+        rows: Option<(&mut hits::Rows, (u64, u64))>,
     ) -> Agent {
         let day = periods.day_of(event.timestamp);
         let at = self.fragment_for(event, hashes, day, periods);
@@ -171,18 +178,27 @@ impl OpenFragments {
         let is_last = |class: &AgentClass| class.agent.hash() == hashes.agent_hash;
         let class = slot.class.filter(is_last).unwrap_or_else(|| {
             let (hash, packed) = (hashes.agent_hash, &mut slot.packed_agent);
+            slot.numbers = SenderNumbers::default();
             *slot.class.insert(self.agents.look_up(hash, event.user_agent, packed))
         });
         let is_named = slot.agent_hash.is_none() && !event.client_ip.is_empty();
         let client_hash = if is_named { self.hasher.hash_one(event.client_ip) } else { 0 };
-        let (client, key) = (&mut slot.client, Some((client_hash, event.country)));
+        let (client, key) =
+            (&mut slot.client, Some((client_hash, event.country, event.has_own_user)));
         if client.key != key {
-            (client.key, client.is_proxy) = (key, self.config.is_proxy(event.client_ip));
-            self.places.find(event.client_ip, event.country, &mut client.packed_place);
+            (client.key, slot.numbers) = (key, SenderNumbers::default());
+            if facts.is_none() {
+                client.facts.is_proxy = self.config.is_proxy(event.client_ip);
+                self.places.find(event.client_ip, event.country, &mut client.facts.packed_place);
+            }
         }
-        let mut sender = Sender::new(class, &slot.packed_agent);
-        (sender.is_proxy, sender.packed_place) = (client.is_proxy, &client.packed_place);
+        let (mut sender, facts) =
+            (Sender::new(class, &slot.packed_agent), facts.unwrap_or(&client.facts));
+        (sender.is_proxy, sender.packed_place) = (facts.is_proxy, &facts.packed_place);
         let hit = Hit::new(event, requested, sender);
+        if let Some((rows, position)) = rows {
+            rows.push(position, hit, &slot.user_id, &sender, &mut slot.numbers);
+        }
         slot.activity.add(hit);
         let (window, traffic) = periods.add(hit, day);
         if hit.is_pageview && slot.visited_window.replace(window) != Some(window) {

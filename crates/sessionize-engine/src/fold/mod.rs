@@ -4,21 +4,27 @@ mod calendar;
 mod counts;
 mod fragments;
 mod hints;
+mod hit_parts;
 mod known_agents;
 mod periods;
 mod recent;
+mod stored_hits;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use access_log::{Line, Parser, Reason};
+use access_log::{Event, Line, Parser, Reason};
+use arrow_array::RecordBatch;
 use log_source::{LineConsumer, Lines};
 use sessionize_core::parallel;
 use sessionize_core::time::{Span, Timestamp};
+use sessionize_model::tables::hits::StoredHits;
 use sessionize_model::tables::rejects::Reject;
 use sessionize_model::{Evidence, UrlClassifier};
+use smallvec::SmallVec;
+use table_sink::{FinishedPart, Incoming, Intake};
 
 pub(crate) use self::calendar::DAY_MICROS;
 pub use self::counts::LineCounts;
@@ -26,8 +32,12 @@ use self::fragments::{Hashes, OpenFragments};
 pub(crate) use self::fragments::{SAMPLE_EVERY, parse_fragment};
 pub use self::hints::Hint;
 pub(crate) use self::hints::Sample;
+use self::hit_parts::HitParts;
+pub(crate) use self::hit_parts::PART_ROWS;
 use self::periods::OpenPeriods;
 pub(crate) use self::periods::{PeriodRecords, parse_period_key};
+pub(crate) use self::stored_hits::Restatement;
+use self::stored_hits::{BATCH, ClientFacts};
 use crate::error::{Error, Result};
 use crate::repeats::{self, Digest, HitHashes, Marks, Skips};
 use crate::settings::{Resources, Rules};
@@ -47,6 +57,10 @@ struct FoldState {
     urls: UrlClassifier,
     fragments: OpenFragments,
     periods: OpenPeriods,
+    /// Nothing where no `hits` are kept.
+    hits: Option<HitParts>,
+    /// Of the hits of the batch in hand: the first time, the last, and their number.
+    batch: (Timestamp, Timestamp, u64),
     /// As yet with line numbers that count from their chunk's start.
     rejects: ShuffleWriter,
     /// Those of the batch in hand.
@@ -77,7 +91,22 @@ pub(crate) struct Partials {
     pub hashes: Partition,
     /// The keys of the rejects that have become hits.
     pub taken_up: Partition,
+    hit_parts: Vec<FinishedPart>,
+    /// Those parts, once they are durable.
+    pub hits: Option<Incoming>,
 }
+
+impl Partials {
+    /// Makes the parts of `hits` durable, in the intake that the folders were given.
+    pub(crate) fn seal_hits(&mut self, intake: Option<&Intake>) -> Result<()> {
+        let sealed = intake.map(|intake| intake.seal(std::mem::take(&mut self.hit_parts)));
+        self.hits = sealed.transpose()?.flatten();
+        Ok(())
+    }
+}
+
+const NO_HITS: (Timestamp, Timestamp, u64) =
+    (Timestamp::from_micros(i64::MAX), Timestamp::from_micros(0), 0);
 
 /// What all threads learnt of their lines, besides the [`Partials`].
 #[derive(Default)]
@@ -85,6 +114,8 @@ pub(crate) struct FoldSummary {
     pub counts: LineCounts,
     pub sample: Sample,
     pub evidence: Evidence,
+    /// Whether any line names its user.
+    pub has_names: bool,
     pub span: Option<Span>,
     pub newest: Newest,
     /// The lines that were left out by the [`Skips`].
@@ -99,6 +130,7 @@ impl FoldSummary {
     fn merge(&mut self, other: Self) {
         self.counts.merge(&other.counts);
         self.sample.merge(other.sample);
+        self.has_names |= other.has_names;
         self.span = cover(self.span, other.span);
         self.newest.merge(&other.newest);
         self.skipped.merge(other.skipped);
@@ -114,7 +146,14 @@ fn cover(one: Option<Span>, other: Option<Span>) -> Option<Span> {
 }
 
 impl LineFolder {
-    pub(crate) fn new(head: &Head, rules: &Rules, resources: &Resources, temp_dir: &Path) -> Self {
+    /// It writes `hits` if it is given their `intake`.
+    pub(crate) fn new(
+        head: &Head,
+        rules: &Rules,
+        intake: Option<Arc<Intake>>,
+        resources: &Resources,
+        temp_dir: &Path,
+    ) -> Self {
         let settings = &head.settings;
         let eighth = resources.fragment_bytes / 8;
         let records = ShuffleWriter::new(resources.partitions(), 5 * eighth, temp_dir);
@@ -124,6 +163,8 @@ impl LineFolder {
             urls: UrlClassifier::new(rules.patterns.clone()),
             fragments: OpenFragments::new(settings.gap(), rules, resources.open_fragments, records),
             periods: OpenPeriods::new(settings, rules.zone.clone(), 3 * eighth / 2, temp_dir),
+            hits: intake.map(|intake| HitParts::new(intake, head, rules, resources)),
+            batch: NO_HITS,
             rejects: ShuffleWriter::new(1, eighth / 2, temp_dir),
             hashes: Vec::new(),
             first_malformed: None,
@@ -164,13 +205,43 @@ impl LineFolder {
         Ok(())
     }
 
+    /// Folds rows of `hits`, as the events that `restatement` makes of them.
+    pub(crate) fn take_stored(
+        &mut self,
+        rows: &RecordBatch,
+        restatement: &Restatement,
+    ) -> Result<()> {
+        let stored =
+            StoredHits::of(rows).ok_or_else(|| Error::Bug("hits lacks a column".into()))?;
+        let mut room: [(Vec<u8>, ClientFacts); BATCH] = Default::default();
+        let fold = &mut self.fold;
+        for first in (0..rows.num_rows()).step_by(BATCH) {
+            let mut batch = SmallVec::<[_; BATCH]>::new();
+            for (row, (buffer, facts)) in (first..rows.num_rows()).zip(&mut room) {
+                let hit = stored.get(row);
+                let event = restatement.event(&hit, buffer, facts)?;
+                batch.push((fold.fragments.hash(&event), event, &*facts, hit.position));
+            }
+            batch.iter().for_each(|(hashes, ..)| fold.fragments.prefetch(hashes));
+            for (hashes, event, facts, position) in &batch {
+                if let Some((kept, _)) = &mut fold.repeats {
+                    kept.start_lines(position.0, position.1)?;
+                }
+                fold.accept(event, Some(facts), *hashes, *position);
+            }
+            fold.end_batch()?;
+        }
+        fold.spill_if_full()
+    }
+
     /// Closes what the folders have open, and joins their results.
     pub(crate) fn gather(mut folders: Vec<Self>) -> Result<(Partials, FoldSummary)> {
-        parallel::each(&mut folders, |Self { fold, .. }| {
+        let hit_parts = parallel::each(&mut folders, |Self { fold, .. }| {
             fold.fragments.close_all(&mut fold.periods);
-            Ok::<_, Error>(())
+            fold.hits.take().map_or(Ok(Vec::new()), HitParts::finish)
         })?;
-        let mut partials = Partials::default();
+        let hit_parts = hit_parts.into_iter().flatten().collect();
+        let mut partials = Partials { hit_parts, ..Partials::default() };
         let mut summary = FoldSummary::default();
         let mut fragments = Vec::new();
         for Self { mut fold, mut parser } in folders {
@@ -210,20 +281,22 @@ impl LineConsumer for LineFolder {
             let offsets = lines.offset..lines.offset + lines.bytes.len() as u64;
             skips.within(lines.source.id, offsets, &mut fold.to_skip)?;
         }
-        let mut count = 0;
+        let (mut count, mut outcome) = (0, Ok(()));
         let mut take = |batch: &[(Range<usize>, Line<'_>)]| {
-            fold.take(&lines, batch, count);
-            count += batch.len() as u64;
+            if outcome.is_ok() {
+                fold.take(&lines, batch, count);
+                count += batch.len() as u64;
+                if let Err(error) = fold.end_batch() {
+                    outcome = Err(error);
+                }
+            }
         };
         if lines.bytes.ends_with(b"\n") {
             self.parser.parse_batches(lines.bytes, take);
         } else {
             take(&[(0..lines.bytes.len(), self.parser.parse(lines.bytes))]);
         }
-        fold.fragments.spill_if_full()?;
-        fold.periods.spill_if_full()?;
-        fold.rejects.spill_if_full()?;
-        Ok(count)
+        outcome.and_then(|()| fold.spill_if_full()).map(|()| count)
     }
 
     fn parser(&mut self) -> &mut Parser {
@@ -245,8 +318,6 @@ impl FoldState {
         }));
         self.hashes.iter().for_each(|hashes| self.fragments.prefetch(hashes));
         let may_skip = !self.to_skip.is_empty() || lines.offset < lines.source.counted_until;
-        let mut accepted = 0;
-        let (mut first, mut last) = (Timestamp::from_micros(i64::MAX), Timestamp::default());
         for (at, (range, line)) in batch.iter().enumerate() {
             match line {
                 _ if self.rules.has_filters()
@@ -259,22 +330,8 @@ impl FoldState {
                     self.reject(lines, range.clone(), earlier + at as u64, Reason::TooLate)
                 }
                 Line::Event(event) => {
-                    let (requested, hashes) = (self.urls.classify(event), self.hashes[at]);
-                    let agent = self.fragments.add(event, requested, hashes, &mut self.periods);
-                    if let Some((kept, _)) = &mut self.repeats {
-                        let marks = Marks {
-                            is_monitor: agent.is_monitor(),
-                            is_skipped: false,
-                            is_in_known_bytes: false,
-                        };
-                        let hash = repeats::hit_hash(event, hashes.user_hash);
-                        kept.add(event.timestamp, hash, lines.offset + range.start as u64, marks);
-                    }
-                    if event.timestamp <= self.now {
-                        self.summary.newest.offer(event.timestamp.micros());
-                    }
-                    (first, last) = (first.min(event.timestamp), last.max(event.timestamp));
-                    accepted += 1;
+                    let position = (lines.source.id, lines.offset + range.start as u64);
+                    self.accept(event, None, self.hashes[at], position);
                 }
                 Line::Rejected(reason) => {
                     self.reject(lines, range.clone(), earlier + at as u64, *reason)
@@ -282,11 +339,54 @@ impl FoldState {
                 _ => self.summary.counts.skipped += 1,
             }
         }
-        self.summary.counts.accepted += accepted;
-        if accepted > 0 {
-            self.summary.span = cover(self.summary.span, Some(Span::new(first, last)));
-            self.recent_span = cover(self.recent_span, Some(Span::new(first, last)));
+    }
+
+    /// Counts the event at an offset of a source.
+    #[inline(always)]
+    fn accept(
+        &mut self,
+        event: &Event<'_>,
+        facts: Option<&ClientFacts>,
+        hashes: Hashes,
+        position: (u64, u64),
+    ) {
+        let rows = self.hits.as_mut().map(|hits| (&mut hits.rows, position));
+        let requested = self.urls.classify(event);
+        let agent = self.fragments.add(event, requested, facts, hashes, &mut self.periods, rows);
+        if let Some((kept, _)) = &mut self.repeats {
+            let is_monitor = agent.is_monitor();
+            let marks = Marks { is_monitor, is_skipped: false, is_in_known_bytes: false };
+            kept.add(
+                event.timestamp,
+                repeats::hit_hash(event, hashes.user_hash),
+                position.1,
+                marks,
+            );
         }
+        if event.timestamp <= self.now {
+            self.summary.newest.offer(event.timestamp.micros());
+        }
+        self.summary.has_names |= event.has_own_user;
+        let (first, last, count) = self.batch;
+        self.batch = (first.min(event.timestamp), last.max(event.timestamp), count + 1);
+    }
+
+    #[inline]
+    fn end_batch(&mut self) -> Result<()> {
+        let (first, last, count @ 1..) = std::mem::replace(&mut self.batch, NO_HITS) else {
+            return Ok(());
+        };
+        let span = Span::new(first, last);
+        self.summary.counts.accepted += count;
+        self.summary.span = cover(self.summary.span, Some(span));
+        self.recent_span = cover(self.recent_span, Some(span));
+        self.hits.as_mut().map_or(Ok(()), |hits| hits.write_if_full(span))
+    }
+
+    fn spill_if_full(&mut self) -> Result<()> {
+        self.fragments.spill_if_full()?;
+        self.periods.spill_if_full()?;
+        self.rejects.spill_if_full()
     }
 
     /// Returns whether the line at `range` is counted from another source. Its hash is kept all the same,

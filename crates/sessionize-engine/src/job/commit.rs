@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::output::Output;
 use crate::settings::Settings;
 use crate::state::{Head, State};
-use crate::tables::table_names;
+use crate::tables::{Table, table_names, tables_of};
 
 /// What holds for an output as of one commit.
 #[derive(Clone, Debug)]
@@ -68,13 +68,20 @@ pub struct Totals {
 
 impl Totals {
     pub(super) fn of(head: &Head) -> Self {
-        let rows = |name: &str| (name.to_owned(), head.table(name).rows.unsigned_abs());
+        let rows = |table: &dyn Table| {
+            (table.name().to_owned(), head.table(table.name()).rows.unsigned_abs())
+        };
         Self {
             visits: head.visits.unsigned_abs(),
             person_visits: head.person_visits.unsigned_abs(),
             doubt: head.doubt(),
-            rows: table_names().map(rows).collect(),
+            rows: tables_of(head).map(rows).collect(),
         }
+    }
+
+    /// The names of the tables that there are.
+    pub fn tables(&self) -> impl Iterator<Item = &'static str> {
+        table_names().filter(|name| self.rows.contains_key(*name))
     }
 
     /// The rows of the table by this name.

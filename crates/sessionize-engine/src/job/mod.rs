@@ -8,6 +8,7 @@ mod pass;
 mod read;
 mod reaper;
 mod rebuild;
+mod recompute;
 pub mod stages;
 mod status;
 mod upgrade;

@@ -13,7 +13,7 @@ use crate::output::{FileId, Output, WriterLock};
 use crate::reap::{self, Audit};
 use crate::settings::{Overrides, Resources, Rules, Settings};
 use crate::state::{SOURCE_SPACES, State};
-use crate::tables::{Context, TABLES, table_names};
+use crate::tables::{Context, HITS, TABLES, table_names};
 
 /// An output that is open for writing. Each [`pass`](Self::pass) counts what is new in some sources.
 pub struct Job {
@@ -49,7 +49,8 @@ impl Writer {
 
     pub(super) fn has_tables(&self) -> Result<bool> {
         let mut has_any = false;
-        for table in TABLES {
+        // A directory by the name of a table that may be off need not be ours.
+        for table in TABLES.into_iter().filter(|table| table.only_grows().is_none()) {
             has_any |= self.publisher.held(table)? != Held::Nothing;
         }
         Ok(has_any)
@@ -85,7 +86,13 @@ impl Job {
             State::create(&writer.output, Settings::default().overridden_by(overrides))?
         };
         let settings = state.head.settings.overridden_by(overrides);
-        settings.check_can_follow(&state.head.settings)?;
+        settings.check_can_follow(&state.head.settings).map_err(|mut error| {
+            if let Error::SettingChanged { can_recompute, .. } = &mut error {
+                *can_recompute &=
+                    HITS.is_on(&state.head) && state.head.table(HITS.name()).whole_since.is_none();
+            }
+            error
+        })?;
         let rules = Rules::new(&settings)?;
         let mut job = Self { writer, state, settings, rules, is_forced: false };
         job.upgrade_if_old()?;
@@ -98,7 +105,8 @@ impl Job {
         self.writer.progress = progress;
     }
 
-    /// Makes later passes count the changed lines of an edited file as new, and not refuse that file.
+    /// Makes later passes count the changed lines of an edited file as new, and delete the rows that
+    /// the settings no longer keep. They refuse both otherwise.
     pub fn force(&mut self) {
         self.is_forced = true;
     }
@@ -131,8 +139,8 @@ impl Job {
 
     /// Closes the state after a failure, which may have left it half changed, but keeps the lock.
     pub fn suspend(self) -> Box<Suspended> {
-        let Self { writer, settings, rules, .. } = self;
-        Box::new(Suspended { writer, settings, rules })
+        let Self { writer, settings, rules, is_forced, .. } = self;
+        Box::new(Suspended { writer, settings, rules, is_forced })
     }
 
     /// What the tables work with, as of the last commit.
@@ -148,6 +156,7 @@ pub struct Suspended {
     writer: Writer,
     settings: Settings,
     rules: Rules,
+    is_forced: bool,
 }
 
 impl Suspended {
@@ -159,8 +168,8 @@ impl Suspended {
             Ok(state) => state,
             Err(error) => return Err((self, error)),
         };
-        let Self { writer, settings, rules } = *self;
-        let mut job = Job { writer, state, settings, rules, is_forced: false };
+        let Self { writer, settings, rules, is_forced } = *self;
+        let mut job = Job { writer, state, settings, rules, is_forced };
         match job.upgrade_if_old().and_then(|()| job.catch_up()) {
             Ok(()) => Ok(job),
             Err(error) => Err((job.suspend(), error)),

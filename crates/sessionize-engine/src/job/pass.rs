@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use access_log::Reason;
 use log_source::{Positions, ReadSummary, Sources};
 use sessionize_core::parallel;
+use table_sink::Snapshot;
 use tracing::trace;
 
 use super::commit::Totals;
@@ -14,7 +15,7 @@ use super::notice::Notice;
 use super::open::{Job, Writer};
 use super::read::Read;
 use crate::deliver::{Durability, Mode, window};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::fold::{FoldSummary, Hint, LineCounts, Partials};
 use crate::repeats;
 use crate::state::Head;
@@ -63,6 +64,7 @@ impl Job {
     /// What the `earlier` commits of this pass left waiting holds the watermark in this one too.
     fn commit_some(&mut self, given: &Sources, earlier: ReadSummary) -> Result<Pass> {
         self.state.check_in_place()?;
+        self.check_deletions()?;
         self.rules.places.refresh(&self.settings.geoip)?;
         let Read { partials, folded, positions, mut sources } = self.read(given)?;
         sources.follow(earlier);
@@ -93,7 +95,7 @@ impl Job {
             let started = Instant::now();
             let (sites, doubt) = (head.sites(), head.doubt());
             let has_read_all = !pass.sources.has_waiting && !pass.sources.has_more;
-            self.write(partials, &positions, &folded, has_read_all)?;
+            self.write(self.next_head(), partials, &positions, &folded, has_read_all)?;
             pass.commit_time = Some(started.elapsed());
             let head = &self.state.head;
             pass.found_sites = Some(head.sites())
@@ -135,9 +137,34 @@ impl Job {
         notices.extend(too_late.map(|&lines| Notice::TooLate { lines, watermark }));
     }
 
-    /// Makes the next revision.
-    fn write(
+    /// Refuses settings that delete rows, unless the job is forced. Each pass starts with this.
+    pub fn check_deletions(&self) -> Result<()> {
+        let (head, next) = (&self.state.head, self.state.next(&self.settings));
+        let lost = tables::tables_of(head).filter(|table| !table.is_on(&next));
+        let rows =
+            Vec::from_iter(lost.map(|it| (it.name(), head.table(it.name()).rows.unsigned_abs())));
+        if self.is_forced || rows.iter().all(|(_, rows)| *rows == 0) {
+            return Ok(());
+        }
+        Err(Error::WouldDelete { cause: "turning the table off".into(), rows })
+    }
+
+    /// The head of the next revision, in which a table that is turned on or off starts from nothing.
+    fn next_head(&self) -> Head {
+        let (head, mut next) = (&self.state.head, self.state.next(&self.settings));
+        for table in TABLES {
+            if table.is_on(head) != table.is_on(&next) {
+                next.replace(table.name());
+                next.table_mut(table.name()).whole_since = head.span().map(|_| next.committed_at);
+            }
+        }
+        next
+    }
+
+    /// Makes the `next` revision.
+    pub(super) fn write(
         &mut self,
+        mut next: Head,
         partials: Partials,
         positions: &Positions,
         folded: &FoldSummary,
@@ -145,11 +172,15 @@ impl Job {
     ) -> Result<()> {
         let (store, head) = (&self.state.store, &self.state.head);
         let (resources, temp_dir) = (&self.writer.resources, self.writer.output.temp_dir());
-        let mut next = self.state.next(&self.settings);
+        next.lines.have_names |= folded.has_names;
+        next.lines.have_local_times |= self.rules.config.has_read_local_time();
+        next.lines.names_were_dropped |= self.rules.config.has_dropped_user_id();
         next.evidence.merge(&folded.evidence);
         let mut republishes = false;
         for table in TABLES {
-            if head.revision > 0 && table.is_changed_by(head, &next) {
+            let has_rows =
+                head.revision > 0 && next.table(table.name()).replaced_at < next.revision;
+            if has_rows && table.is_changed_by(head, &next) {
                 next.republish(table.name());
                 republishes = true;
             }
@@ -172,7 +203,8 @@ impl Job {
         let _no_mirror_looks = publisher.exclusively();
         if !republishes {
             let mode = if is_rebuild { Mode::Replace } else { Mode::Apply };
-            return self.commit_and_publish(next, changed, pending, mode);
+            self.commit_and_publish(next, changed, pending, mode)?;
+            return self.clear_away();
         }
         // Only the state can supply the rows that no new line has touched.
         drop(changed);
@@ -194,9 +226,13 @@ impl Job {
         let (durability, from, to) =
             (Arc::new(Durability::default()), state.head.snapshot(), next.clone());
         let publish = |changed: Vec<ChangedRows>| {
-            let window =
-                |changed| Ok(window(changed, from, &to, &durability)?.with_exact_deletes());
-            publisher.publish(changed.into_iter().map(window).collect::<Result<_>>()?, mode)
+            let window = |changed: ChangedRows| {
+                let is_replaced = to.table(changed.table.name()).replaced_at == to.revision;
+                let (from, mode) =
+                    if is_replaced { (Snapshot::ORIGIN, Mode::Replace) } else { (from, mode) };
+                Ok((window(changed, from, &to, &durability)?.with_exact_deletes(), mode))
+            };
+            publisher.publish(changed.into_iter().map(window).collect::<Result<_>>()?)
         };
         let commit = || {
             let (store, temp_dir) = (&state.store, output.temp_dir());

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use log_source::{Doubt, LogReader, Positions, ReadSummary, Sources};
 use sessionize_model::tables::rejects;
-use table_sink::{Rows, Snapshot};
+use table_sink::{Intake, Rows, Snapshot};
 use tracing::{debug, trace};
 
 use super::open::{Job, Writer};
@@ -14,7 +14,7 @@ use crate::deliver::sink_table;
 use crate::error::{Error, Result};
 use crate::fold::{FoldSummary, LineFolder, Partials};
 use crate::repeats::{self, Skips};
-use crate::tables::REJECTS;
+use crate::tables::{HITS, REJECTS};
 
 /// A second read takes the same lines as the first, so it is the last unless a file has moved.
 const MOST_READS: usize = 12;
@@ -35,11 +35,12 @@ impl Job {
         let mut reader =
             LogReader::new(store, sources, &options).with_progress(Arc::clone(progress) as _);
         let mut skips = Arc::<Skips>::default();
+        let intake = self.intake()?;
         progress.start("reading");
         for _ in 0..MOST_READS {
             let started = Instant::now();
             let new_folder = || {
-                LineFolder::new(&self.state.head, &self.rules, resources, temp_dir)
+                LineFolder::new(&self.state.head, &self.rules, intake.clone(), resources, temp_dir)
                     .keeping_hashes(&skips, resources, temp_dir)
             };
             let (mut folders, positions, sources) = reader.read(new_folder)?;
@@ -48,7 +49,7 @@ impl Job {
             {
                 folders.push(self.take_up_rejects(new_folder())?);
             }
-            let (partials, folded) = LineFolder::gather(folders)?;
+            let (mut partials, folded) = LineFolder::gather(folders)?;
             trace!(seconds = started.elapsed().as_secs_f64(), "read and folded");
 
             let (started, doubts) = (Instant::now(), positions.doubts());
@@ -70,6 +71,7 @@ impl Job {
                 confirmed.into_iter().for_each(|(doubt, _)| reader.overrule(doubt));
                 skips = Arc::default();
             } else if review.skips.digest == folded.skipped {
+                partials.seal_hits(intake.as_deref())?;
                 return Ok(Read { partials, folded, positions, sources });
             } else {
                 debug!("some hits are repeated, so the lines are read again without them");
@@ -78,6 +80,12 @@ impl Job {
             }
         }
         Err(Error::SourcesKeepChanging)
+    }
+
+    /// Where the folders write the next commit's hits, if it keeps any.
+    pub(super) fn intake(&self) -> Result<Option<Arc<Intake>>> {
+        let (head, Writer { publisher, output, .. }) = (&self.state.head, &self.writer);
+        head.keeps_hits(&self.settings).then(|| publisher.intake(HITS, head, output)).transpose()
     }
 
     /// Gives `folder` the malformed rejects, of which a format that was added may read some.

@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::output::Output;
 use crate::settings::{Overrides, Resources, Rules, Settings};
 use crate::state::State;
-use crate::tables::TABLES;
+use crate::tables::tables_of;
 
 impl Job {
     /// Opens the output to start afresh from `sources`, which the first pass must be given. Any setting
@@ -23,7 +23,6 @@ impl Job {
         is_forced: bool,
     ) -> Result<Self> {
         let mut writer = Writer::new(output, resources)?;
-        TABLES.into_iter().try_for_each(|table| writer.publisher.check_replaceable(table))?;
         let replaces_tables = writer.output.has_state() || writer.has_tables().unwrap_or(true);
         let mut saved = None;
         if replaces_tables {
@@ -38,6 +37,7 @@ impl Job {
         }
         let settings = saved.unwrap_or_default().overridden_by(overrides);
         let mut state = State::create(&writer.output, settings.clone())?;
+        tables_of(&state.head).try_for_each(|table| writer.publisher.check_replaceable(table))?;
         state.head.replaces_tables_at = replaces_tables.then_some(1);
         let rules = Rules::new(&settings)?;
         let job = Self { writer, state, settings, rules, is_forced };

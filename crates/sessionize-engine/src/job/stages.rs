@@ -8,6 +8,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::{fs, io};
 
 use access_log::Reason;
@@ -17,7 +18,7 @@ use sessionize_core::codec::{self, Decoder};
 use sessionize_core::key;
 use sessionize_core::time::{Span, Timestamp};
 use sessionize_model::Evidence;
-use table_sink::Snapshot;
+use table_sink::{Intake, Snapshot};
 
 use super::commit::Totals;
 use crate::deliver::{Durability, Mode, Publisher, window};
@@ -28,7 +29,7 @@ use crate::output::Output;
 use crate::settings::{Resources, Rules, Settings};
 use crate::shuffle::{self, Partition, ShuffleWriter};
 use crate::state::{Head, Store};
-use crate::tables::{self, Pending, Stage};
+use crate::tables::{self, HITS, Pending, Stage};
 
 const BLOB_BYTES: usize = 256 << 10;
 /// Rejects from within 2 to this power bytes of a source stay together.
@@ -53,6 +54,8 @@ pub struct Task {
     rules: Rules,
     resources: Resources,
     temp_dir: PathBuf,
+    /// Where the fold writes `hits`, if they are kept.
+    intake: Option<Arc<Intake>>,
 }
 
 /// What became of the lines of one task of the first stage, or of all of them.
@@ -95,7 +98,10 @@ impl Task {
         let time = Timestamp::from_micros;
         head.evidence = all.evidence;
         head.cover(all.span.map(|(first, last)| Span::new(time(first), time(last))));
-        Ok(Self { head, rules, resources, temp_dir })
+        let output = Output::at(temp_dir.join("fold"));
+        let intake = || Publisher::open(&output, &resources)?.intake(HITS, &head, &output);
+        let intake = HITS.is_on(&head).then(intake).transpose()?;
+        Ok(Self { head, rules, resources, temp_dir, intake })
     }
 
     /// How its lines are parsed.
@@ -107,16 +113,23 @@ impl Task {
     pub fn start_fold(&self) -> Result<LineFolder> {
         let mut rules = self.rules.clone();
         rules.places.refresh(&self.head.settings.geoip)?;
-        Ok(LineFolder::new(&self.head, &rules, &self.resources, &self.temp_dir))
+        Ok(LineFolder::new(
+            &self.head,
+            &rules,
+            self.intake.clone(),
+            &self.resources,
+            &self.temp_dir,
+        ))
     }
 
-    /// Sends what was folded to the shuffle. The hints will come from the task that `is_first`.
+    /// Sends what was folded to the shuffle, and returns its sums and its share of `hits`. The hints
+    /// will come from the task that `is_first`.
     pub fn finish_fold(
         &self,
         folder: LineFolder,
         is_first: bool,
         to: &impl Shuffle,
-    ) -> Result<Folded> {
+    ) -> Result<(Folded, Written)> {
         let (mut partials, summary) = LineFolder::gather(vec![folder])?;
         for fragments in std::mem::take(&mut partials.fragments) {
             send(to, Kind::Fragments, &fragments)?;
@@ -130,14 +143,21 @@ impl Task {
             codec::put_serde(&mut sample, &summary.sample)
                 .map_err(|error| Error::Bug(error.to_string()))?;
         }
-        Ok(Folded {
+        partials.seal_hits(self.intake.as_deref())?;
+        let (mut head, mut files) = (Head::new(self.head.settings.clone()), BTreeMap::new());
+        if let Some(hits) = partials.hits {
+            head.table_mut(HITS.name()).rows = hits.rows().cast_signed();
+            files.insert(HITS.name(), hits.paths().collect());
+        }
+        let folded = Folded {
             accepted,
             skipped,
             rejected: rejected.iter().map(|(reason, count)| (reason.to_string(), *count)).collect(),
             span: summary.span.map(|span| (span.start().micros(), span.end().micros())),
             evidence: summary.evidence,
             sample,
-        })
+        };
+        Ok((folded, Written { totals: Totals::of(&head), files }))
     }
 
     /// Writes one of so many `tasks`' shares of the tables that go by user or by source. It passes on
@@ -191,14 +211,11 @@ impl Task {
         }
         let mut others = shuffle::gather([others]).into_iter();
         let [windows, days, rejects] = [(); 3].map(|()| others.next().unwrap_or_default());
-        Ok(Partials {
-            fragments: shuffle::gather([fragments]),
-            sampled_starts,
-            rejects,
-            windows,
-            days,
-            ..Partials::default()
-        })
+        let mut partials = Partials::default();
+        (partials.fragments, partials.sampled_starts) =
+            (shuffle::gather([fragments]), sampled_starts);
+        (partials.rejects, partials.windows, partials.days) = (rejects, windows, days);
+        Ok(partials)
     }
 
     /// Merges a stage, and writes its tables as an output in the temporary directory.
@@ -208,9 +225,12 @@ impl Task {
             tables::merge(stage, &Store(None), &mut head, pending, &resources, &temp_dir)?;
         let output = Output::at(temp_dir.join("out"));
         let names = Vec::from_iter(changed.iter().map(|rows| rows.table.name()));
-        let whole = |rows| window(rows, Snapshot::ORIGIN, &head, &Durability::settled());
+        let whole = |rows| {
+            window(rows, Snapshot::ORIGIN, &head, &Durability::settled())
+                .map(|it| (it, Mode::Apply))
+        };
         let windows = changed.into_iter().map(whole).collect::<Result<_>>()?;
-        Publisher::open(&output, &resources)?.publish(windows, Mode::Apply)?;
+        Publisher::open(&output, &resources)?.publish(windows)?;
 
         let mut files = BTreeMap::new();
         for name in names {

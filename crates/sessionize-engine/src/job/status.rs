@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::output::Output;
 use crate::reap::{self, Audit};
 use crate::state::{SOURCE_SPACES, State};
-use crate::tables::table_names;
+use crate::tables::tables_of;
 
 /// An output at one moment.
 #[derive(Debug)]
@@ -39,6 +39,8 @@ pub struct TableStatus {
     pub rows: u64,
     /// How many commits its files lack.
     pub commits_behind: u64,
+    /// When it was turned on or lost rows, if it lacks the lines that were read before.
+    pub since: Option<String>,
 }
 
 /// One mirror of a [`Status`].
@@ -78,7 +80,9 @@ impl Status {
         let table = |name| {
             let commits_behind =
                 commit.revision.saturating_sub(delivery.cursor(PARQUET, name)?.number);
-            Ok(TableStatus { name, rows: commit.totals.rows(name), commits_behind })
+            let since = state.head.table(name).whole_since.map(jiff::Timestamp::from_second);
+            let since = since.and_then(Result::ok).map(|since| since.to_string());
+            Ok(TableStatus { name, rows: commit.totals.rows(name), commits_behind, since })
         };
         let known = log_source::known_sources(&state.store, SOURCE_SPACES)?;
         let sources = known.iter().map(|(id, known)| SourceStatus {
@@ -88,7 +92,7 @@ impl Status {
             bytes: known.bytes(),
         });
         Ok(Self {
-            tables: table_names().map(table).collect::<Result<_>>()?,
+            tables: commit.totals.tables().map(table).collect::<Result<_>>()?,
             mirrors: mirror_lags(&state, cursors)?,
             audits: reap::last_audits(output),
             sources: sources.collect(),
@@ -104,10 +108,12 @@ pub fn files_met(output: &Output) -> Result<Vec<log_source::FileMet>> {
 
 fn mirror_lags(state: &State, mut cursors: Vec<Cursor>) -> Result<Vec<MirrorLag>> {
     let mut lags = Vec::new();
-    cursors.retain(|cursor| cursor.destination != PARQUET);
+    cursors.retain(|cursor| {
+        cursor.destination != PARQUET && tables_of(&state.head).any(|it| it.name() == cursor.table)
+    });
     for cursors in cursors.chunk_by(|a, b| a.destination == b.destination) {
         let (revision, mut is_ours) = (state.head.revision, true);
-        let mut oldest = if cursors.len() < table_names().count() { 0 } else { revision };
+        let mut oldest = revision;
         for cursor in cursors {
             is_ours &= state.has_made(cursor.snapshot)?;
             oldest = oldest.min(cursor.snapshot.number);

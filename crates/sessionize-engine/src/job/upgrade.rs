@@ -15,7 +15,7 @@ use super::open::Job;
 use crate::error::Result;
 use crate::fold::Partials;
 use crate::state::{FORMAT, Head, SOURCE_SPACES};
-use crate::tables::{self, Context, Pending, SESSIONS, Stage, TABLES, Table, USERS, table_names};
+use crate::tables::{self, Context, Pending, SESSIONS, Stage, Table, USERS, table_names};
 
 /// Format 1 kept the deadlines of users and of days in one index.
 const SHARED_DEADLINES: Space = Space(9);
@@ -28,13 +28,14 @@ impl Job {
     pub(super) fn is_old(&self) -> bool {
         let head = &self.state.head;
         head.revision > 0
-            && (head.format < FORMAT || TABLES.iter().any(|table| lacks_columns(head, *table)))
+            && (head.format < FORMAT
+                || tables::tables_of(head).any(|table| lacks_columns(head, table)))
     }
 
     pub(super) fn upgrade_if_old(&mut self) -> Result<()> {
         if self.is_old() {
             // An output that could not catch up afterwards stays one that its own release can open.
-            TABLES.into_iter().try_for_each(|table| self.starting_point(table).map(drop))?;
+            self.tables().try_for_each(|table| self.starting_point(table).map(drop))?;
             self.upgrade()?;
         }
         if self.state.head.needs_recount {
@@ -72,7 +73,7 @@ impl Job {
 
         let mut next = self.state.next(&head.settings);
         (next.format, next.upgraded_at) = (FORMAT, Some(next.committed_at));
-        for table in TABLES.into_iter().filter(|table| lacks_columns(head, *table)) {
+        for table in tables::tables_of(head).filter(|table| lacks_columns(head, *table)) {
             next.republish(table.name());
             next.table_mut(table.name()).columns = table.schema().columns().count();
         }

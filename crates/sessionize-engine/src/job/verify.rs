@@ -33,12 +33,17 @@ pub fn verify(output: &Output, progress: &dyn Progress) -> Result<Vec<Damaged>> 
     if !output.has_state() && !table_names().any(is_there) {
         return Err(Error::NoOutput { out: output.root().to_owned() });
     }
+    let head =
+        output.has_state().then(|| State::open_read_only(output).ok()).flatten().map(|it| it.head);
+    let is_wanted = |table: &dyn Table| {
+        head.as_ref().map_or(table.only_grows().is_none(), |head| table.is_on(head))
+    };
     let mut found = Vec::new();
     for (table, damage) in damaged_tables(output, progress)? {
         found.extend(
             damage.into_iter().map(|Damage { path, problem, .. }| Damaged { path, problem }),
         );
-        if !is_there(table.name()) {
+        if is_wanted(table) && !is_there(table.name()) {
             found.push(Damaged {
                 path: output.root().join(table.name()),
                 problem: "is missing".into(),
@@ -108,7 +113,8 @@ impl Job {
         }
         job.writer.progress.start("repairing");
         let mut left = Vec::new();
-        for (table, damage) in found {
+        let head = job.state.head.clone();
+        for (table, damage) in found.into_iter().filter(|(table, _)| table.is_on(&head)) {
             left.extend(job.repair_table(table, &damage)?);
         }
         if !left.is_empty() {
@@ -126,7 +132,10 @@ impl Job {
     ) -> Result<Vec<PathBuf>> {
         let dir = self.writer.output.root().join(table.name());
         let is_behind_freed = damage.is_empty()
-            && matches!(self.starting_point(table), Err(Error::SealedRowsMissing { .. }));
+            && matches!(
+                self.starting_point(table),
+                Err(Error::SealedRowsMissing { .. } | Error::HitsMissing { .. })
+            );
         if damage.is_empty() && !is_behind_freed {
             return self.publish_if_behind(table).map(|()| Vec::new());
         }
@@ -135,8 +144,9 @@ impl Job {
         }
         // No row that starts at the watermark or later is sealed.
         let watermark = self.state.head.watermark().map(|watermark| watermark.micros());
-        let lossy =
-            damage.iter().filter(|file| file.least_cut.is_none() || file.least_cut < watermark);
+        let lossy = damage.iter().filter(|file| {
+            table.only_grows().is_some() || file.least_cut.is_none() || file.least_cut < watermark
+        });
         let mut lossy = Vec::from_iter(lossy.map(|file| file.path.clone()));
         lossy.extend(is_behind_freed.then_some(dir));
         if !lossy.is_empty() && !self.is_forced {
@@ -162,7 +172,7 @@ impl Job {
     fn write_anew(&self, table: &'static dyn Table) -> Result<()> {
         let rows = tables::changes_since(table, &self.context(), 0)?;
         let whole = window(rows, Snapshot::ORIGIN, &self.state.head, &Durability::settled())?;
-        self.writer.publisher.publish(vec![whole], Mode::Replace)
+        self.writer.publisher.publish(vec![(whole, Mode::Replace)])
     }
 
     fn note_lost_rows(&mut self, table: &dyn Table) -> Result<()> {
@@ -170,6 +180,8 @@ impl Job {
         let mut head = self.state.head.clone();
         let lost = std::mem::replace(&mut head.table_mut(table.name()).rows, left) - left;
         if lost > 0 {
+            let since = table.only_grows().map(|_| jiff::Timestamp::now().as_second());
+            head.table_mut(table.name()).whole_since = since;
             self.writer
                 .notices
                 .push(Notice::RowsLost { table: table.name(), rows: lost.unsigned_abs() });

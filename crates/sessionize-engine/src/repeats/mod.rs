@@ -25,7 +25,7 @@ use crate::error::Result;
 use crate::shuffle::{Partition, ShuffleWriter};
 use crate::state::Store;
 
-const SPACE: Space = Space(12);
+pub(crate) const SPACE: Space = Space(12);
 
 /// What the comparison of a pass's hits has shown.
 #[derive(Default)]

@@ -18,27 +18,27 @@ settings! {
     pub struct Settings {
         /// A longer pause starts a new session, as in 90s, 30m or 2h [default: 30m]
         gap_ms: u64 = 30 * 60 * 1000 => {
-            "gap" "DURATION", Refused,
+            "gap" "DURATION", Recomputed,
             u64: values::parse_millis, values::show_millis
         }
         /// The width of a traffic row: whole minutes that divide a day [default: 5m]
         window_minutes: u32 = 5 => {
-            "window" "DURATION", Refused,
+            "window" "DURATION", Recomputed,
             u32: values::parse_window_minutes, values::show_minutes
         }
         /// Where a day of the top table starts, and the zone of times that carry none, as in Europe/Paris [default: UTC]
         timezone: String = values::UTC.into() => {
-            "timezone" "ZONE", Refused,
+            "timezone" "ZONE", Recomputed,
             String: values::parse_timezone, String::clone
         }
         /// Who a user is: auto, ip, ip+agent, or a field such as remote_user or cookie_sid [default: auto]
         user_key: String = "auto".into() => {
-            "user-key" "KEY", Refused,
+            "user-key" "KEY", Recomputed,
             String: values::parse_user_key, String::clone
         }
         /// Keep a user apart on each host, whose name then ends the user_id after an @
         split_hosts: bool => {
-            "split-hosts" "", Refused,
+            "split-hosts" "", Recomputed,
             bool: values::parse_switch, values::show_switch
         }
         /// Take the client from X-Forwarded-For by position: first, or the Nth from the right. none takes the peer, and auto the nearest address that is no proxy [default: auto]
@@ -63,17 +63,17 @@ settings! {
         }
         /// Paths that match are pages, unless --not-page matches too (repeatable)
         page: BTreeSet<String> => {
-            "page" "REGEX", Refused,
+            "page" "REGEX", Recomputed,
             String: values::parse_pattern, String::clone
         }
         /// Paths that match are assets, not pages (repeatable)
         not_page: BTreeSet<String> => {
-            "not-page" "REGEX", Refused,
+            "not-page" "REGEX", Recomputed,
             String: values::parse_pattern, String::clone
         }
         /// Agents that match are bots (repeatable)
         bots: BTreeSet<String> => {
-            "bot" "REGEX", Refused,
+            "bot" "REGEX", Recomputed,
             String: values::parse_pattern, String::clone
         }
         /// Lines that match are skipped, such as health checks (repeatable)
@@ -101,6 +101,11 @@ settings! {
             "geoip" "FILE", Allowed,
             String: values::parse_path, String::clone
         }
+        /// Keep a row for each hit, as a new output does. Turned on later, the table starts then
+        hits: Option<bool> => {
+            "hits" "", Allowed,
+            bool: values::parse_switch, values::show_switch
+        }
         /// Reject lines that are this much older than the newest, and free the state behind them (may change, but final rows stay final)
         lateness_ms: Option<u64> => {
             "lateness" "DURATION", Allowed,
@@ -124,14 +129,28 @@ impl Settings {
         for ((setting, asked), (_, saved)) in self.values().into_iter().zip(saved.values()) {
             let name = setting.name;
             match setting.change {
-                Change::Refused if asked != saved => {
+                Change::Refused | Change::Recomputed if asked != saved => {
                     let (saved, asked) = (saved.to_string(), asked.to_string());
-                    return Err(Error::SettingChanged { name, saved, asked });
+                    let can_recompute = matches!(setting.change, Change::Recomputed);
+                    return Err(Error::SettingChanged { name, saved, asked, can_recompute });
                 }
                 Change::MayAdd if !asked.texts().starts_with(saved.texts()) => {
                     return Err(Error::SettingRemoved { name });
                 }
                 _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Refuses a change from `saved` in how lines are read.
+    pub(crate) fn check_can_recompute(&self, saved: &Self) -> Result<()> {
+        for ((setting, asked), (_, saved)) in self.values().into_iter().zip(saved.values()) {
+            if matches!(setting.change, Change::Refused | Change::MayAdd) && asked != saved {
+                return Err(Error::NeedsLines {
+                    name: setting.name,
+                    why: "it decides how they are read",
+                });
             }
         }
         Ok(())
@@ -206,6 +225,7 @@ mod tests {
             ("log-format", "$remote_addr $msec $request_uri $status"),
             ("site", "b.example"),
             ("geoip", "/srv/city.mmdb"),
+            ("hits", "off"),
             ("lateness", "2d"),
         ];
         let shown = given(&Settings::default(), &examples).values();

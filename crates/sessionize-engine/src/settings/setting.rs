@@ -27,7 +27,10 @@ pub struct Setting {
 /// What a later run may do to a saved setting.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Change {
+    /// It needs the lines themselves, and so a rebuild.
     Refused,
+    /// A recompute may change it.
+    Recomputed,
     MayAdd,
     Allowed,
 }

@@ -49,6 +49,7 @@ pub(super) fn read_head(json: &[u8]) -> serde_json::Result<Head> {
         visits: total("visits"),
         person_visits: 0,
         needs_recount: true,
+        lines: Default::default(),
         evidence: Default::default(),
         settings: old.settings,
         revision: old.revision,

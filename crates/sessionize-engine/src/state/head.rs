@@ -35,6 +35,7 @@ pub(crate) struct Head {
     /// Whether the visits are still those of an earlier release, here and in the records.
     pub needs_recount: bool,
     pub evidence: Evidence,
+    pub lines: LineTraits,
     /// The times of the first hit and the last, in microseconds.
     pub(super) span: Option<(i64, i64)>,
     /// The sources before this one were begun before hits were hashed.
@@ -45,6 +46,17 @@ pub(crate) struct Head {
     pub(super) freed_bytes: u64,
     /// The revision whose tables take the place of those of an earlier state, after a rebuild.
     pub replaces_tables_at: Option<u64>,
+}
+
+/// What some line has had, and a recompute must know.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct LineTraits {
+    /// A time without a zone.
+    pub have_local_times: bool,
+    /// A user of its own, which `hits` has.
+    pub have_names: bool,
+    /// A user of its own, which the user key passed over.
+    pub names_were_dropped: bool,
 }
 
 /// What holds for one table.
@@ -59,6 +71,13 @@ pub(crate) struct TableHead {
     pub republished_at: u64,
     /// The watermark before that revision. The rows that it had sealed were left as they were.
     pub(super) sealed_before_republishing: Option<i64>,
+    /// The last revision that made the table anew. What a destination held before is of no use.
+    pub replaced_at: u64,
+    /// For a table without state: the name of the parts that revision `freed_through` added, and the
+    /// revision that added parts before it.
+    pub incoming: Option<(u64, u64)>,
+    /// When it was turned on or lost rows, in seconds since the epoch, if it lacks earlier lines.
+    pub whole_since: Option<i64>,
 }
 
 impl TableHead {
@@ -136,6 +155,37 @@ impl Head {
         let mut coverage = Coverage::new(&self.settings.timezone, self.sites(), self.span());
         coverage.doubt = self.evidence.doubt();
         coverage
+    }
+
+    /// Makes this revision write a table from nothing.
+    pub(crate) fn replace(&mut self, name: &str) {
+        *self.table_mut(name) = TableHead { replaced_at: self.revision, ..TableHead::default() };
+    }
+
+    /// Makes this revision add the parts by this name to a table.
+    pub(crate) fn add_parts(&mut self, name: &str, parts: u64) {
+        let revision = self.revision;
+        let table = self.table_mut(name);
+        table.incoming = Some((parts, std::mem::replace(&mut table.freed_through, revision)));
+    }
+
+    /// This head with nothing counted but the table `kept`, for a state that starts again.
+    pub(crate) fn emptied(&self, settings: &Settings, kept: &str) -> Self {
+        Self {
+            settings: settings.clone(),
+            tables: [(kept.to_owned(), self.table(kept))].into(),
+            visits: 0,
+            person_visits: 0,
+            evidence: Evidence::default(),
+            span: None,
+            freed_bytes: 0,
+            ..self.clone()
+        }
+    }
+
+    /// Whether there is a `hits` table under `settings`. An upgraded output has none unless asked to.
+    pub(crate) fn keeps_hits(&self, settings: &Settings) -> bool {
+        settings.hits.unwrap_or(self.format == FORMAT && self.upgraded_at.is_none())
     }
 
     /// From the first hit to the last.

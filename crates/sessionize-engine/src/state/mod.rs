@@ -27,6 +27,9 @@ const HEAD: Space = Space(0);
 const EPOCHS: Space = Space(1);
 pub(crate) const SOURCE_SPACES: Spaces = Spaces::new(Space(2), Space(3), Space(4));
 
+/// The commits and the sources, which a recompute carries over.
+pub(crate) const HISTORY_SPACES: [Space; 4] = [EPOCHS, Space(2), Space(3), Space(4)];
+
 const HEAD_KEY: &[u8] = b"head";
 
 /// A smaller file is not worth writing anew.

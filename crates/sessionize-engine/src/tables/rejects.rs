@@ -16,7 +16,7 @@ use super::table::{Context, Merged, Pending, SealedDeletes, Since, Stage, Table}
 use crate::error::{Error, Result};
 use crate::state::{Head, Store};
 
-const SPACE: Space = Space(6);
+pub(crate) const SPACE: Space = Space(6);
 
 pub(super) struct Rejects;
 
@@ -64,7 +64,7 @@ impl Table for Rejects {
             more_rows -= 1;
         }
         writer.finish()?;
-        Ok(Merged { writers: vec![rows], more_rows })
+        Ok(Merged { writers: vec![rows], more_rows, incoming: None })
     }
 
     fn changes_since(&self, context: &Context<'_>, since: Since) -> Result<Vec<RowWriter>> {

@@ -16,6 +16,19 @@ pub(crate) trait BatchBuilder: Send {
     fn finish(&mut self) -> Vec<ArrayRef>;
 }
 
+/// For a table that has no records.
+pub(super) struct NoRows;
+
+impl BatchBuilder for NoRows {
+    fn push(&mut self, _: &[u8], _: &[u8]) -> Result<(), DecodeError> {
+        Err(DecodeError)
+    }
+
+    fn finish(&mut self) -> Vec<ArrayRef> {
+        Vec::new()
+    }
+}
+
 /// The upserts of a table whose records' keys are read by `K`, and their values by `V`.
 #[derive(Default)]
 pub(super) struct KeysThen<K, V>(K, V);

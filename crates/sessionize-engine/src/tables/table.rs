@@ -6,7 +6,7 @@ use arrow_array::{ArrayRef, RecordBatch};
 use log_source::Positions;
 use sessionize_core::time::Timestamp;
 use sessionize_model::tables::TableSchema;
-use table_sink::StoredRows;
+use table_sink::{Incoming, StoredRows};
 use window_engine::Freed;
 
 use super::rows::{BatchBuilder, RowWriter, Slicing};
@@ -28,6 +28,17 @@ pub(crate) trait Table: Sync {
 
     fn name(&self) -> &'static str {
         self.schema().name
+    }
+
+    /// Whether an output has the table as of this head.
+    fn is_on(&self, _: &Head) -> bool {
+        true
+    }
+
+    /// For a table whose rows never change and are in its files alone, how many make a full part. A
+    /// mirror takes such a table only if it asks for it.
+    fn only_grows(&self) -> Option<usize> {
+        None
     }
 
     fn stage(&self) -> Stage;
@@ -120,6 +131,8 @@ pub(crate) struct Merged {
     pub writers: Vec<RowWriter>,
     /// By how many rows the table grew.
     pub more_rows: i64,
+    /// The parts that the fold wrote for it.
+    pub incoming: Option<Incoming>,
 }
 
 /// What is still to be merged: the fold's partials, and what one table's merge leaves for another's.

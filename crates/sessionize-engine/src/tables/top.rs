@@ -84,7 +84,7 @@ impl Table for Top {
 
         let due = due.map(Deadlines::finish).unwrap_or_default();
         deadlines::bring_forward(&ExpiryIndex::new(DEADLINES), context.store, &due)?;
-        Ok(Merged { writers: vec![rows], more_rows })
+        Ok(Merged { writers: vec![rows], more_rows, incoming: None })
     }
 
     fn changes_since(&self, context: &Context<'_>, since: Since) -> Result<Vec<RowWriter>> {

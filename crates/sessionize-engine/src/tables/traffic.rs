@@ -152,7 +152,7 @@ impl Table for TrafficTable {
         let mut all_due = std::mem::take(&mut pending.window_deadlines);
         all_due.append(due.map(Deadlines::finish).unwrap_or_default());
         deadlines::put_off(&HighWaterMarks::new(DEADLINES), context.store, &all_due)?;
-        Ok(Merged { writers: vec![rows], more_rows })
+        Ok(Merged { writers: vec![rows], more_rows, incoming: None })
     }
 
     fn changes_since(&self, context: &Context<'_>, since: Since) -> Result<Vec<RowWriter>> {

@@ -33,6 +33,10 @@ pub(crate) struct FollowArgs {
     #[arg(long, short)]
     pub quiet: bool,
 
+    /// Count the changed lines of an edited file as new; delete the rows that the settings no longer keep
+    #[arg(long)]
+    pub force: bool,
+
     #[command(flatten)]
     pub mirrors: MirrorArgs,
 

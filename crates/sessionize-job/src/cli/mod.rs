@@ -24,7 +24,7 @@ pub(crate) use self::run::RunArgs;
 pub(crate) use self::settings::SettingArgs;
 pub(crate) use self::shared::{MirrorArgs, OutputArgs, ResourceArgs};
 pub(crate) use self::spark::SparkArgs;
-pub(crate) use self::upkeep::{ReapArgs, ReloadArgs, VerifyArgs};
+pub(crate) use self::upkeep::{ReapArgs, RecomputeArgs, ReloadArgs, VerifyArgs};
 pub(crate) use self::words::parse;
 use self::words::wrong_usage;
 pub(crate) use self::worker::{SpecArgs, WorkerMode};
@@ -67,6 +67,12 @@ pub(crate) enum Command {
   sessionize report --out stats --since 7d
   sessionize report --since 2026-03-01 --until 2026-04-01 --html march.html")]
     Report(ReportArgs),
+
+    /// Make all tables again from the stored hits, under other settings and with no logs
+    #[command(
+        after_help = "Example:\n  sessionize recompute --out stats --gap 1h --not-page '^/internal/'"
+    )]
+    Recompute(RecomputeArgs),
 
     /// Show an output's settings, tables and sources; works during a write
     #[command(after_help = "Example:\n  sessionize status --out stats --json")]

@@ -23,7 +23,7 @@ pub(crate) struct RunArgs {
     #[arg(long)]
     pub rebuild: bool,
 
-    /// Count the changed lines of an edited file as new; rebuild even if that drops the rows of sources that are not given
+    /// Count the changed lines of an edited file as new; delete the rows that the settings no longer keep; rebuild even if that drops the rows of sources that are not given
     #[arg(long)]
     pub force: bool,
 

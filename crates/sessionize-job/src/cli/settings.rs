@@ -19,28 +19,35 @@ pub(super) fn check(name: &str, text: &str) -> Result<String, String> {
     }
 }
 
-fn flag(setting: &'static Setting) -> Arg {
+/// A switch has a second flag that turns it off, since it is saved.
+fn flags(setting: &'static Setting) -> Vec<Arg> {
     let flag = Arg::new(setting.name).long(setting.name).help(setting.help);
-    let flag = flag.value_parser(|text: &str| check(setting.name, text));
     if setting.value_name.is_empty() {
-        // A switch is saved, so it takes a value by which a recompute or a rebuild turns it off.
-        return flag
-            .value_name("off")
-            .require_equals(true)
-            .num_args(0..=1)
-            .default_missing_value("on");
+        let off = Arg::new(negated(setting.name))
+            .long(negated(setting.name))
+            .conflicts_with(setting.name);
+        let off = match setting.name {
+            "hits" => off.help("Keep no hits. If there are some, --force deletes them"),
+            _ => off.hide(true),
+        };
+        return [flag, off].map(|flag| flag.action(ArgAction::SetTrue)).into();
     }
     let action = if setting.is_repeatable { ArgAction::Append } else { ArgAction::Set };
     let flag = flag.value_name(setting.value_name).action(action);
-    match setting.bare_value {
+    let flag = flag.value_parser(|text: &str| check(setting.name, text));
+    vec![match setting.bare_value {
         Some(value) => flag.num_args(0..=1).default_missing_value(value),
         None => flag,
-    }
+    }]
+}
+
+fn negated(name: &str) -> String {
+    format!("no-{name}")
 }
 
 impl Args for SettingArgs {
     fn augment_args(command: Command) -> Command {
-        command.args(Settings::ALL.iter().map(flag))
+        command.args(Settings::ALL.iter().flat_map(flags))
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -51,8 +58,15 @@ impl Args for SettingArgs {
 impl FromArgMatches for SettingArgs {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let mut overrides = Overrides::default();
-        for Setting { name, .. } in Settings::ALL {
-            for text in matches.get_many::<String>(name).into_iter().flatten() {
+        for Setting { name, value_name, .. } in Settings::ALL {
+            let texts: Vec<&str> = if value_name.is_empty() {
+                let given =
+                    [(matches.get_flag(name), "on"), (matches.get_flag(&negated(name)), "off")];
+                given.into_iter().filter_map(|(is_given, text)| is_given.then_some(text)).collect()
+            } else {
+                matches.get_many::<String>(name).into_iter().flatten().map(String::as_str).collect()
+            };
+            for text in texts {
                 let refuse = |error| clap::Error::raw(ErrorKind::InvalidValue, error);
                 overrides = overrides.with(name, text).map_err(refuse)?;
             }

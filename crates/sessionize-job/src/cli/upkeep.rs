@@ -1,8 +1,8 @@
-//! The flags of `reap`, `verify` and `reload`.
+//! The flags of `reap`, `verify`, `reload` and `recompute`.
 
 use clap::Args;
 
-use super::{MirrorArgs, OutputArgs, ResourceArgs};
+use super::{MirrorArgs, OutputArgs, ResourceArgs, SettingArgs};
 
 #[derive(Args)]
 pub(crate) struct ReapArgs {
@@ -56,4 +56,26 @@ pub(crate) struct VerifyArgs {
 
     #[command(flatten)]
     pub resources: ResourceArgs,
+}
+
+#[derive(Args)]
+pub(crate) struct RecomputeArgs {
+    #[command(flatten)]
+    pub output: OutputArgs,
+
+    /// Print no progress and no summary; errors remain
+    #[arg(long, short)]
+    pub quiet: bool,
+
+    #[command(flatten)]
+    pub mirrors: MirrorArgs,
+
+    #[command(flatten)]
+    pub resources: ResourceArgs,
+
+    #[command(
+        flatten,
+        next_help_heading = "Settings (those of run; one that decides how lines are read cannot change)"
+    )]
+    pub settings: SettingArgs,
 }

@@ -3,6 +3,7 @@
 mod follow;
 mod inspect;
 mod reap;
+mod recompute;
 mod reload;
 mod report;
 mod run;
@@ -16,6 +17,7 @@ mod worker;
 pub(crate) use self::follow::follow;
 pub(crate) use self::inspect::inspect;
 pub(crate) use self::reap::reap;
+pub(crate) use self::recompute::recompute;
 pub(crate) use self::reload::reload;
 pub(crate) use self::report::report;
 pub(crate) use self::run::run;

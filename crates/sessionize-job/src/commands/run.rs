@@ -41,16 +41,26 @@ pub(crate) fn run(args: &RunArgs) -> Result<Vec<Error>> {
         outcome.warn_of_proxies();
     }
     if outcome.totals.is_some() {
-        let sent = update_mirrors(&job, &mirrors, Mode::Apply, &mut outcome.failures)?;
-        let audits = Reaper::new(Pace::Run).tick(&mut job)?;
-        advice::say(job.take_notices());
-        outcome.failures.extend(audits.iter().filter_map(Audit::failure).map(Error::new));
+        let sent = finish(&mut job, &mirrors, &mut outcome.failures)?;
         let summary = Summary::new(&outcome, sent, &args.output.out, started.elapsed());
         outcome
             .failures
             .extend(console::print_result(&summary, args.output.json, args.quiet).err());
     }
     Ok(outcome.failures)
+}
+
+/// What follows a commit: the mirrors, and then the reaper.
+pub(super) fn finish(
+    job: &mut Job,
+    mirrors: &[Mirror],
+    failures: &mut Vec<Error>,
+) -> Result<Vec<Sent>> {
+    let sent = update_mirrors(job, mirrors, Mode::Apply, failures)?;
+    let audits = Reaper::new(Pace::Run).tick(job)?;
+    advice::say(job.take_notices());
+    failures.extend(audits.iter().filter_map(Audit::failure).map(Error::new));
+    Ok(sent)
 }
 
 /// Returns what each mirror was sent, and adds those that failed to `failures`.

@@ -77,11 +77,9 @@ impl fmt::Display for Status {
             "{}: commit {}, made at {}\n\nSettings",
             self.out, self.commit, self.committed_at
         )?;
-        for (flag, value) in self
-            .settings
-            .iter()
-            .filter(|(_, value)| !value.texts().iter().all(|text| text == "off"))
-        {
+        for (flag, value) in self.settings.iter().filter(|(flag, value)| {
+            !value.texts().iter().all(|text| text == "off" && **flag != "hits")
+        }) {
             writeln!(f, "  --{flag:<11} {value}")?;
         }
         if !self.sites.is_empty() {
@@ -98,8 +96,9 @@ impl fmt::Display for Status {
             writeln!(f, "\nLines from before {watermark} are too late")?;
         }
         writeln!(f, "\nTables")?;
-        for TableStatus { name, rows, commits_behind, .. } in &self.tables {
+        for TableStatus { name, rows, commits_behind, since, .. } in &self.tables {
             write!(f, "  {name:<12} {}", counted(*rows, "row"))?;
+            since.iter().try_for_each(|since| write!(f, ", of the lines read since {since}"))?;
             if *commits_behind > 0 {
                 write!(
                     f,

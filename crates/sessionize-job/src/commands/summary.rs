@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use indicatif::HumanCount;
 use serde::Serialize;
-use sessionize_engine::{Sent, table_names};
+use sessionize_engine::Sent;
 
 use crate::advice;
 use crate::console::counted;
@@ -37,6 +37,10 @@ pub(super) struct Summary {
     hints: Vec<String>,
     seconds: f64,
     out: String,
+    #[serde(skip)]
+    tables: Vec<&'static str>,
+    #[serde(skip)]
+    is_recompute: bool,
 }
 
 impl Summary {
@@ -67,7 +71,13 @@ impl Summary {
             hints: outcome.hints.clone(),
             seconds: elapsed.as_millis() as f64 / 1000.0,
             out: out.display().to_string(),
+            tables: totals.tables().collect(),
+            is_recompute: false,
         }
+    }
+
+    pub(super) fn of_recompute(self) -> Self {
+        Self { is_recompute: true, ..self }
     }
 }
 
@@ -75,8 +85,12 @@ impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let [accepted, rejected, skipped] =
             [self.accepted, self.rejected, self.skipped].map(HumanCount);
-        write!(f, "Read {} in {:.2} s: ", counted(self.lines, "new line"), self.seconds)?;
-        writeln!(f, "{accepted} accepted, {rejected} rejected, {skipped} skipped")?;
+        if self.is_recompute {
+            writeln!(f, "Made the tables again in {:.2} s", self.seconds)?;
+        } else {
+            write!(f, "Read {} in {:.2} s: ", counted(self.lines, "new line"), self.seconds)?;
+            writeln!(f, "{accepted} accepted, {rejected} rejected, {skipped} skipped")?;
+        }
         for (reason, count) in &self.rejected_by_reason {
             writeln!(f, "  {:>9} {reason}", HumanCount(*count).to_string())?;
         }
@@ -111,7 +125,7 @@ impl fmt::Display for Summary {
         }
         let (sessions, users) = (counted(self.sessions, "session"), counted(self.users, "user"));
         writeln!(f, "The tables hold {sessions} of {users}, bots included:")?;
-        let tables = Vec::from_iter(table_names()).join(",");
+        let tables = self.tables.join(",");
         write!(f, "  {}/{{{tables}}}/*.parquet", self.out.trim_end_matches('/'))?;
         self.mirrors.iter().try_for_each(|sent| write!(f, "\n{}", SentLine(sent)))?;
         self.hints.iter().try_for_each(|hint| write!(f, "\nHint: {hint}"))

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use prometheus::{CounterVec, GaugeVec, Opts, Registry, TextEncoder};
-use sessionize_engine::{Audit, Commit, LineCounts, Totals, table_names};
+use sessionize_engine::{Audit, Commit, LineCounts, Totals};
 
 use crate::outcome::Outcome;
 
@@ -144,7 +144,7 @@ impl Metrics {
             scrape.single("last_commit_timestamp_seconds", help, second as f64);
         }
         scrape.single("interval_seconds", "The time between commits, as stretched.", period);
-        let rows = table_names().map(|table| (table, self.totals.rows(table) as f64));
+        let rows = self.totals.tables().map(|table| (table, self.totals.rows(table) as f64));
         scrape.labelled("rows", "Rows in the tables.", "table", rows);
         let reaped = self.reaped.iter().map(|(bucket, keys)| (bucket.as_str(), *keys as f64));
         scrape.labelled("reaped_total", "What the reaper has deleted.", "bucket", reaped);

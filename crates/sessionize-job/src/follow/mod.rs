@@ -48,6 +48,10 @@ pub(crate) fn follow(
     let mut job =
         Job::open(Output::at(&args.output.out), &args.settings.overrides, args.resources.get())?;
     advice::say(job.take_notices());
+    if args.force {
+        job.force();
+    }
+    job.check_deletions()?;
     let upstream = job.upstream(mirrors.len());
     lock(&metrics).note_commit(job.last_commit());
     let follower = Follower {

@@ -10,6 +10,7 @@ use serde_json::json;
 use sessionize_engine::stages;
 
 use super::task::Task;
+use super::write;
 
 /// Something to do with one source.
 #[derive(Deserialize)]
@@ -80,8 +81,8 @@ pub(super) fn headers(task: &Task, engine: &stages::Task) -> Result<()> {
     Ok(())
 }
 
-/// Folds splits into partials, and sends those to the shuffle.
-pub(super) fn fold(task: &Task, engine: &stages::Task) -> Result<()> {
+/// Folds splits into partials, and sends those to the shuffle. It writes `hits` as it goes.
+pub(super) fn fold(task: &Task, engine: &stages::Task, staging: &str) -> Result<()> {
     let mut folder = engine.start_fold()?;
     let mut has_first_split = false;
     for split in task.items::<Item<Split>>()? {
@@ -91,7 +92,8 @@ pub(super) fn fold(task: &Task, engine: &stages::Task) -> Result<()> {
             .set_header(engine.rules().config().header_from_bytes(&split.details.header));
         read_split(task, &split, &mut folder)?;
     }
-    task.report(&engine.finish_fold(folder, has_first_split, task)?)
+    let (folded, written) = engine.finish_fold(folder, has_first_split, task)?;
+    task.report(&json!({ "folded": folded, "written": write::store(task, written, staging)? }))
 }
 
 fn read_split<C: LineConsumer<Error: Into<anyhow::Error>>>(

@@ -32,7 +32,7 @@ enum Step {
     Survey,
     Digest,
     Headers,
-    Fold,
+    Fold { staging: String },
     Users(write::UsersOrders),
     Periods { staging: String },
 }
@@ -81,13 +81,13 @@ pub(crate) fn run_task() -> Result<()> {
     let engine =
         stages::Task::new(settings, folded.unwrap_or_default(), resources, TEMP_DIR.into())?;
     let task = Task { host, partitions };
-    let needs_shuffle = matches!(step, Step::Fold | Step::Users(_));
+    let needs_shuffle = matches!(step, Step::Fold { .. } | Step::Users(_));
     anyhow::ensure!(partitions > 0 || !needs_shuffle, "this step needs a shuffle to send to");
     match step {
         Step::Survey => read::survey(&task, &engine),
         Step::Digest => read::digest(&task),
         Step::Headers => read::headers(&task, &engine),
-        Step::Fold => read::fold(&task, &engine),
+        Step::Fold { staging } => read::fold(&task, &engine, &staging),
         Step::Users(orders) => write::users(&task, engine, orders),
         Step::Periods { staging } => write::periods(&task, engine, &staging),
     }

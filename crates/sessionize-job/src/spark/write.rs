@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result};
 use log_source::Positions;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use sessionize_engine::stages::{self, Written};
 
 use super::task::Task;
@@ -34,15 +34,15 @@ pub(super) fn users(task: &Task, engine: stages::Task, orders: UsersOrders) -> R
     for SourceLines { id, name, splits } in orders.sources {
         positions.add_chunks(id, name.into_bytes(), splits);
     }
-    store(task, engine.merge_users(orders.tasks, &positions, task)?, &orders.staging)
+    task.report(&store(task, engine.merge_users(orders.tasks, &positions, task)?, &orders.staging)?)
 }
 
 pub(super) fn periods(task: &Task, engine: stages::Task, staging: &str) -> Result<()> {
-    store(task, engine.merge_periods(task)?, staging)
+    task.report(&store(task, engine.merge_periods(task)?, staging)?)
 }
 
-/// Moves the files from the executor's disk to `staging`, and reports their names there by table.
-fn store(task: &Task, written: Written, staging: &str) -> Result<()> {
+/// Moves the files from the executor's disk to `staging`, and returns their names there by table.
+pub(super) fn store(task: &Task, written: Written, staging: &str) -> Result<Value> {
     let mut files = BTreeMap::<_, Vec<String>>::new();
     for (table, parts) in written.files {
         let (attempt, names) = (rand::random::<u64>(), files.entry(table).or_default());
@@ -56,5 +56,5 @@ fn store(task: &Task, written: Written, staging: &str) -> Result<()> {
             names.push(name);
         }
     }
-    task.report(&json!({ "totals": written.totals, "files": files }))
+    Ok(json!({ "totals": written.totals, "files": files }))
 }

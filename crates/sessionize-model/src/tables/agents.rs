@@ -1,16 +1,10 @@
 //! Columns that follow from an agent alone. Agents repeat, so each is unpacked, classified and
 //! copied once, into dictionaries that serve one batch after another.
 
-use std::sync::Arc;
-
 use access_log::BotCategory;
-use arrow_array::{ArrayRef, DictionaryArray, Int32Array};
-use arrow_buffer::{BooleanBuffer, NullBuffer};
-use arrow_schema::Field;
 use smallvec::SmallVec;
 
-use super::columns::{ColumnType, take};
-use super::text::{OptionalText, Text};
+use super::interned::Numbered;
 use crate::{BotReason, Patterns, packed_agent};
 
 /// Dictionaries that hold more bytes of agents than this end with their batch.
@@ -95,77 +89,25 @@ impl AgentNumbers {
 impl<'a> NumberedAgent<'a> {
     /// One of the agent's names, as the value of a column.
     #[inline]
-    pub(super) fn name(&self, of: impl Fn(&AgentNames<'a>) -> &'a [u8]) -> AgentValue<'a> {
-        AgentValue { number: self.number, first_use: self.first_use.as_ref().map(of) }
-    }
-}
-
-/// An agent's number, and at its first use a column's text for it, of which an empty one is null.
-pub(super) struct AgentValue<'a> {
-    number: i32,
-    first_use: Option<&'a [u8]>,
-}
-
-/// Text or null that depends on the agent alone, given to a sink as a dictionary.
-#[derive(Default)]
-pub(super) struct AgentText {
-    numbers: Vec<i32>,
-    /// What is absent is empty here, as a sink unpacks a dictionary that has a null.
-    values: Text,
-    is_present: Vec<bool>,
-    /// The array of `values`, unless those have grown. A sink knows an array that it has seen.
-    dictionary: Option<ArrayRef>,
-}
-
-impl AgentText {
-    #[cold]
-    fn learn(&mut self, number: i32, text: &[u8]) {
-        if number == 0 {
-            (self.values, self.is_present) = Default::default();
-        }
-        self.values.push(text);
-        self.is_present.push(!text.is_empty());
-        self.dictionary = None;
-    }
-}
-
-impl ColumnType for AgentText {
-    type Value<'a> = AgentValue<'a>;
-
-    fn field(name: &str) -> Field {
-        OptionalText::field(name)
-    }
-
-    #[inline]
-    fn push(&mut self, AgentValue { number, first_use }: AgentValue<'_>) {
-        if let Some(text) = first_use {
-            self.learn(number, text);
-        }
-        self.numbers.push(number);
-    }
-
-    fn finish(&mut self) -> ArrayRef {
-        let numbers = take(&mut self.numbers);
-        let is_present = |row: usize| self.is_present[numbers[row] as usize];
-        let nulls = NullBuffer::new(BooleanBuffer::collect_bool(numbers.len(), is_present));
-        let dictionary = self.dictionary.get_or_insert_with(|| self.values.clone().finish());
-        let keys = Int32Array::new(numbers.into(), Some(nulls));
-        Arc::new(DictionaryArray::new(keys, Arc::clone(dictionary)))
+    pub(super) fn name(&self, of: impl Fn(&AgentNames<'a>) -> &'a [u8]) -> Numbered<'a> {
+        Numbered { number: self.number, first_use: self.first_use.as_ref().map(of) }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use arrow_array::StringArray;
     use arrow_array::cast::AsArray;
     use arrow_array::types::Int32Type;
+    use arrow_array::{ArrayRef, StringArray};
 
     use super::*;
+    use crate::tables::columns::ColumnType;
+    use crate::tables::interned::NumberedText;
 
     #[test]
     fn rows_keep_their_agents_while_the_dictionaries_grow_and_start_afresh() {
         let mut numbers = AgentNumbers::default();
-        let (mut user_agent, mut bot) = (AgentText::default(), AgentText::default());
+        let (mut user_agent, mut bot) = (<NumberedText>::default(), <NumberedText>::default());
         for batch in [0..3, 0..3, 2..6, 0..14_000, 1..4] {
             let name = |n: usize| [format!("curl/{n}"), format!("Firefox/{n}"), "".into()];
             let agents = Vec::from_iter(batch.map(|n| name(n)[n % 3].clone()));

@@ -3,13 +3,12 @@
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use arrow_array::builder::{BooleanBuilder, Float64Builder};
 use arrow_array::{
-    ArrayRef, Date32Array, DictionaryArray, Int32Array, Int64Array, StringArray,
-    TimestampMicrosecondArray,
+    ArrayRef, BooleanArray, Date32Array, DictionaryArray, Float64Array, Int32Array, Int64Array,
+    RecordBatch, StringArray, TimestampMicrosecondArray,
 };
 use arrow_buffer::{BooleanBuffer, NullBuffer};
-use arrow_schema::{DataType, Field, Schema, TimeUnit};
+use arrow_schema::{ArrowError, DataType, Field, Schema, TimeUnit};
 use sessionize_core::time::Timestamp;
 
 use crate::vocabulary::Vocabulary;
@@ -40,6 +39,15 @@ impl TableSchema {
     /// Its columns as Arrow describes them.
     pub fn arrow(&self) -> Schema {
         Schema::new(Vec::from_iter(self.columns().map(|column| (column.field)(column.name))))
+    }
+
+    /// A batch of its first columns, of which one of text may come as a dictionary.
+    pub fn batch(&self, arrays: Vec<ArrayRef>) -> Result<RecordBatch, ArrowError> {
+        let typed = |(column, array): (&Column, &ArrayRef)| {
+            (column.field)(column.name).with_data_type(array.data_type().clone())
+        };
+        let schema = Schema::new(Vec::from_iter(self.columns().zip(&arrays).map(typed)));
+        RecordBatch::try_new(Arc::new(schema), arrays)
     }
 }
 
@@ -152,10 +160,7 @@ impl Presence {
     }
 
     pub(super) fn finish(&mut self) -> Option<NullBuffer> {
-        let bits = || BooleanBuffer::collect_bool(self.0.len(), |row| self.0[row]);
-        let nulls = self.0.contains(&false).then(|| NullBuffer::new(bits()));
-        self.0.clear();
-        nulls
+        Some(NullBuffer::new(take_bits(&mut self.0))).filter(|nulls| nulls.null_count() > 0)
     }
 }
 
@@ -258,7 +263,7 @@ impl ColumnType for Date {
 
 /// A boolean.
 #[derive(Default)]
-pub(super) struct Flag(BooleanBuilder);
+pub(super) struct Flag(Vec<bool>);
 
 impl ColumnType for Flag {
     type Value<'a> = bool;
@@ -269,17 +274,29 @@ impl ColumnType for Flag {
 
     #[inline]
     fn push(&mut self, is_set: bool) {
-        self.0.append_value(is_set);
+        self.0.push(is_set);
     }
 
     fn finish(&mut self) -> ArrayRef {
-        Arc::new(self.0.finish())
+        Arc::new(BooleanArray::from(take_bits(&mut self.0)))
     }
+}
+
+/// Packs eight flags by one multiplication.
+fn take_bits(flags: &mut Vec<bool>) -> BooleanBuffer {
+    let length = flags.len();
+    flags.resize(length.next_multiple_of(8), false);
+    let pack = |eight: &[bool; 8]| {
+        (u64::from_le_bytes(eight.map(u8::from)).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8
+    };
+    let bytes = Vec::from_iter(flags.as_chunks().0.iter().map(pack));
+    flags.clear();
+    BooleanBuffer::new(bytes.into(), 0, length)
 }
 
 /// A float64, or null.
 #[derive(Default)]
-pub(super) struct OptionalFloat(Float64Builder);
+pub(super) struct OptionalFloat(Vec<f64>, Presence);
 
 impl ColumnType for OptionalFloat {
     type Value<'a> = Option<f64>;
@@ -290,10 +307,11 @@ impl ColumnType for OptionalFloat {
 
     #[inline]
     fn push(&mut self, number: Option<f64>) {
-        self.0.append_option(number);
+        self.0.push(number.unwrap_or(0.0));
+        self.1.push(number.is_some());
     }
 
     fn finish(&mut self) -> ArrayRef {
-        Arc::new(self.0.finish())
+        Arc::new(Float64Array::new(take(&mut self.0).into(), self.1.finish()))
     }
 }

@@ -2,6 +2,8 @@
 
 mod agents;
 mod columns;
+pub mod hits;
+mod interned;
 pub mod rejects;
 pub mod sessions;
 mod text;
@@ -10,6 +12,7 @@ pub mod traffic;
 pub mod users;
 
 pub use columns::{Column, TableSchema};
+pub use text::unescape;
 
 /// Sketches of one geometry always merge, and every sketch of a kind here has the same.
 const SAME_GEOMETRY: &str = "every sketch of this state format has the default geometry";

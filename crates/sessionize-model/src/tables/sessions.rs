@@ -8,8 +8,9 @@ use arrow_array::{ArrayRef, RecordBatch};
 use sessionize_core::time::{Span, Timestamp};
 
 use super::TableSchema;
-use super::agents::{AgentNumbers, AgentText, NumberedAgent};
+use super::agents::{AgentNumbers, NumberedAgent};
 use super::columns::{Count, Flag, OptionalCount, OptionalFloat, Time, Word, columns};
+use super::interned::NumberedText;
 use super::text::{OptionalText, Text, text_at, unescape, unless_empty};
 use crate::activity::AGENT_SUFFIX_BYTES;
 use crate::campaign::{Campaign, Utm};
@@ -77,13 +78,13 @@ columns! {
         /// The landing hit's client.
         client_ip: OptionalText = unless_empty(derived.client_ip),
         /// The landing hit's agent.
-        user_agent: AgentText = derived.agent.name(|names| names.text),
+        user_agent: NumberedText = derived.agent.name(|names| names.text),
         /// The name of the bot that has that agent.
-        bot: AgentText = derived.agent.name(|names| names.bot),
+        bot: NumberedText = derived.agent.name(|names| names.bot),
         /// The family of that agent's browser.
-        browser: AgentText = derived.agent.name(|names| names.browser),
+        browser: NumberedText = derived.agent.name(|names| names.browser),
         /// The family of that agent's operating system.
-        os: AgentText = derived.agent.name(|names| names.os),
+        os: NumberedText = derived.agent.name(|names| names.os),
         /// Who sent the visitor, as the link's `utm_source` says.
         utm_source: OptionalText = derived.campaign.get(Utm::Source),
         /// By what means, as the link's `utm_medium` says.
@@ -99,7 +100,7 @@ columns! {
         /// Why it is a bot's: `named`, `agent`, `probe`, `errors` or `rate`.
         verdict_reason: Word<BotReason> = derived.reason,
         /// What the bot with that agent comes for.
-        bot_category: AgentText = derived.agent.name(|names| names.bot_category),
+        bot_category: NumberedText = derived.agent.name(|names| names.bot_category),
         /// Who sent the visitor: `utm_source`, a well-known service, or the referer's host.
         source: OptionalText = derived.origin.source,
         /// The kind of way by which the visitor came.

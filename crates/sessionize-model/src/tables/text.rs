@@ -17,6 +17,11 @@ pub(super) struct Text {
 }
 
 impl Text {
+    pub(super) fn clear(&mut self) {
+        self.bytes.clear();
+        self.ends.clear();
+    }
+
     fn array(&mut self, nulls: Option<NullBuffer>) -> ArrayRef {
         let mut bytes = take(&mut self.bytes);
         let mut offsets = Vec::from_iter([0].into_iter().chain(self.ends.drain(..)));
@@ -119,7 +124,7 @@ fn escape(bytes: &[u8], out: &mut String) {
 }
 
 /// The bytes that a table's text stands for.
-pub(super) fn unescape(text: &str) -> Vec<u8> {
+pub fn unescape(text: &str) -> Vec<u8> {
     let mut pieces = text.split("\\x");
     let mut bytes = Vec::from(pieces.next().unwrap_or_default());
     for piece in pieces {

@@ -5,6 +5,7 @@
 
 mod budget;
 mod inspect;
+mod intake;
 mod load;
 mod manifest;
 mod part;
@@ -19,6 +20,7 @@ use std::sync::{Arc, Mutex};
 use async_trait::async_trait;
 
 use self::budget::Budget;
+pub use self::intake::{FinishedPart, Incoming, Intake, IntakePart};
 pub use self::part::check_part;
 pub use self::staging::{Leftover, LeftoverKind};
 pub use self::stored_rows::StoredRows;
@@ -97,6 +99,17 @@ impl ParquetSink {
     /// that [lack columns](Self::lacks_columns). Blocks.
     pub fn read(&self, table: &Table, since: Snapshot) -> Result<Option<StoredRows>> {
         StoredRows::pin(self, table, since)
+    }
+
+    /// Lets a source write parts of `table` for the snapshot with this number, in `dir`. That is new, on
+    /// the tables' file system, and the caller's to delete once its parts are delivered.
+    pub fn intake(&self, table: &Table, number: u64, dir: &Path) -> Intake {
+        Intake::new(self, table, number, dir)
+    }
+
+    /// Makes a table that this sink wrote a [leftover](Self::leftovers). Any other directory stays. Blocks.
+    pub fn remove(&self, table: &Table) -> Result<()> {
+        staging::remove(self, table)
     }
 
     /// Whether the table's files lack some of its [added columns](Table::with_added_columns). If

@@ -92,6 +92,17 @@ pub(super) fn recover(sink: &ParquetSink, table: &Table) -> Result<()> {
     }
 }
 
+pub(super) fn remove(sink: &ParquetSink, table: &Table) -> Result<()> {
+    recover(sink, table)?;
+    let live = sink.dir_of(table);
+    if live.join(MANIFEST).exists() {
+        disk::create_inner_dir(&sink.staging)?;
+        rename(&live, &LeftoverKind::Superseded.new_path(sink, table))?;
+        disk::sync_dir(&sink.root)?;
+    }
+    Ok(())
+}
+
 /// Makes a hard link. If the file system has none, copies the file and returns the unsynced copy.
 pub(super) fn link_or_copy(old: &Path, new: &Path) -> Result<Option<File>> {
     if fs::hard_link(old, new).is_ok() {
@@ -125,9 +136,9 @@ const MAX_UNSYNCED_FILES: usize = 4;
 
 /// A table's next version while it is written. Dropped unpublished, it removes itself, which
 /// gives a full disk its space back.
-pub(super) struct Draft<'a> {
-    sink: &'a ParquetSink,
-    table: &'a Table,
+pub(super) struct Draft {
+    sink: ParquetSink,
+    table: Table,
     snapshot: Snapshot,
     properties: Properties,
     dir: PathBuf,
@@ -136,7 +147,8 @@ pub(super) struct Draft<'a> {
     nonce: u64,
     parts_named: AtomicUsize,
     syncer: Option<Syncer>,
-    holds_old_version: bool,
+    /// Whether its directory holds the old version by now, or is for someone else to remove.
+    must_stay: bool,
     _claim: Option<Claim>,
 }
 
@@ -146,16 +158,26 @@ struct Syncer {
     thread: JoinHandle<Result<()>>,
 }
 
-impl<'a> Draft<'a> {
+impl Draft {
     pub(super) fn begin(
-        sink: &'a ParquetSink,
-        table: &'a Table,
+        sink: &ParquetSink,
+        table: &Table,
+        snapshot: Snapshot,
+        properties: Properties,
+    ) -> Result<Self> {
+        let dir = LeftoverKind::Unfinished.new_path(sink, table);
+        Self::begin_at(dir, sink, table, snapshot, properties)
+    }
+
+    pub(super) fn begin_at(
+        dir: PathBuf,
+        sink: &ParquetSink,
+        table: &Table,
         snapshot: Snapshot,
         properties: Properties,
     ) -> Result<Self> {
         disk::create_dir(&sink.root)?;
-        disk::create_inner_dir(&sink.staging)?;
-        let dir = LeftoverKind::Unfinished.new_path(sink, table);
+        dir.parent().map_or(Ok(()), disk::create_inner_dir)?;
         let (files, queue) = sync_channel::<(PathBuf, File)>(MAX_UNSYNCED_FILES);
         let sync = move || {
             queue.iter().try_for_each(|(path, file)| file.sync_data().or_cannot("sync", &path))
@@ -169,8 +191,8 @@ impl<'a> Draft<'a> {
         let permissions = old_part.map_or(Permissions::from_mode(0o644), |old| old.permissions());
         create_version_dir(&dir, &live)?;
         Ok(Self {
-            sink,
-            table,
+            sink: sink.clone(),
+            table: table.clone(),
             snapshot,
             properties,
             dir,
@@ -178,13 +200,22 @@ impl<'a> Draft<'a> {
             nonce: random(),
             parts_named: AtomicUsize::new(0),
             syncer: Some(Syncer { files, thread }),
-            holds_old_version: false,
+            must_stay: false,
             _claim,
         })
     }
 
     pub(super) fn dir(&self) -> &Path {
         &self.dir
+    }
+
+    pub(super) fn table(&self) -> &Table {
+        &self.table
+    }
+
+    /// Keeps the directory as it is.
+    pub(super) fn leave(mut self) {
+        self.must_stay = true;
     }
 
     pub(super) fn properties(&self) -> &Properties {
@@ -209,8 +240,8 @@ impl<'a> Draft<'a> {
     }
 
     /// Carries an unchanged part over, by a hard link where the file system has them.
-    pub(super) fn keep(&self, part: &Part) -> Result<()> {
-        let (old, new) = (self.sink.dir_of(self.table).join(&part.name), self.dir.join(&part.name));
+    pub(super) fn keep(&self, from: &Path, part: &Part) -> Result<()> {
+        let (old, new) = (from.join(&part.name), self.dir.join(&part.name));
         if let Some(copy) = link_or_copy(&old, &new)? {
             self.adopt(&copy).or_cannot("create", &new)?;
             self.sync_later(new, copy);
@@ -221,7 +252,7 @@ impl<'a> Draft<'a> {
     /// Writes the manifest, and waits until the contents of every file are durable.
     pub(super) fn seal(&mut self, parts: Vec<Part>) -> Result<()> {
         let path = self.dir.join(MANIFEST);
-        let manifest = Manifest::new(self.table, self.snapshot, parts, self.properties.clone());
+        let manifest = Manifest::new(&self.table, self.snapshot, parts, self.properties.clone());
         let file = disk::write_record(&path, &path, &manifest)?;
         self.adopt(&file).or_cannot("create", &path)?;
         file.sync_data().or_cannot("sync", &path)?;
@@ -232,7 +263,7 @@ impl<'a> Draft<'a> {
 
     /// Publishes a version whose parts are all in the table's directory already.
     pub(super) fn publish_manifest(self) -> Result<()> {
-        let live = self.sink.dir_of(self.table);
+        let live = self.sink.dir_of(&self.table);
         rename(&self.dir.join(MANIFEST), &live.join(MANIFEST))?;
         disk::sync_dir(&live)
     }
@@ -243,14 +274,14 @@ impl<'a> Draft<'a> {
     }
 
     fn publish_with(mut self, exchange: fn(&Path, &Path) -> io::Result<()>) -> Result<()> {
-        let (sink, table, live) = (self.sink, self.table, self.sink.dir_of(self.table));
+        let (sink, table, live) = (&self.sink, &self.table, self.sink.dir_of(&self.table));
         let swapping = lock(&sink.swapping);
         match disk::if_found(fs::metadata(&live)).or_cannot("read", &live)? {
             None => rename(&self.dir, &live)?,
             Some(_) => {
                 // File systems refuse an exchange with various codes; a real fault recurs below.
-                self.holds_old_version = exchange(&self.dir, &live).is_ok();
-                if !self.holds_old_version {
+                self.must_stay = exchange(&self.dir, &live).is_ok();
+                if !self.must_stay {
                     rename(&live, &aside(sink, table.name()))?;
                     let renamed = rename(&self.dir, &live);
                     return renamed.and(recover(sink, table));
@@ -259,16 +290,16 @@ impl<'a> Draft<'a> {
         }
         drop(swapping);
         disk::sync_dir(&sink.root)?;
-        if self.holds_old_version {
+        if self.must_stay {
             rename(&self.dir, &LeftoverKind::Superseded.new_path(sink, table))?;
         }
         Ok(())
     }
 }
 
-impl Drop for Draft<'_> {
+impl Drop for Draft {
     fn drop(&mut self) {
-        if !self.holds_old_version {
+        if !self.must_stay {
             // What cannot be removed is listed as a leftover.
             let _ = fs::remove_dir_all(&self.dir);
         }

@@ -53,6 +53,11 @@ impl StoredRows {
     pub fn snapshot(&self) -> Snapshot {
         self.snapshot
     }
+
+    /// The size of the file that holds a shard.
+    pub fn file_bytes(&self, shard: usize) -> u64 {
+        self.parts.get(shard).map_or(0, |part| part.file_bytes)
+    }
 }
 
 impl Rows for StoredRows {

@@ -98,7 +98,7 @@ pub(super) fn drop_parts(sink: &ParquetSink, table: &Table, damage: &[Damage]) -
     manifest.parts.retain(|part| damage.iter().all(|damage| !damage.path.ends_with(&part.name)));
 
     let mut draft = Draft::begin(sink, table, manifest.snapshot(), manifest.properties)?;
-    manifest.parts.iter().try_for_each(|part| draft.keep(part))?;
+    manifest.parts.iter().try_for_each(|part| draft.keep(dir, part))?;
     draft.seal(manifest.parts)?;
     disk::sync_dir(draft.dir())?;
     draft.publish()

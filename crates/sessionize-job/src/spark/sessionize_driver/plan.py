@@ -87,8 +87,8 @@ class Job:
                 self.outcome["old_copies"].append(log.name)
         return [log for log in logs if log.location not in copies]
 
-    def fold(self, logs: list[Source]) -> tuple[Java, Json]:
-        """The shuffled partials, and the orders for their merge."""
+    def fold(self, logs: list[Source], place: Json) -> tuple[Java, Json, list[Json]]:
+        """The shuffled partials, the orders for their merge, and the hits that were written."""
         total, cores = sum(log.text_bytes() for log in logs), self.cores()
         rounds = max(1, -(-total // (SPLIT_BYTES * cores)))
         size = self.job["split_size"] or max(LEAST_SPLIT_BYTES, -(-total // (rounds * cores)))
@@ -97,7 +97,8 @@ class Job:
         # Lines cannot be taken back out of partials, so a setback means folding again.
         while True:
             splits = [split for at, log in enumerate(logs) for split in cut(log, at + 1, size)]
-            shuffle, reports = self.stages.deal_and_run("fold", pack(splits, size), partitions)
+            tasks = pack(splits, size)
+            shuffle, reports = self.stages.deal_and_run({"fold": place}, tasks, partitions)
             pairs = groupby(zip(splits, reports, strict=False), lambda pair: pair[0]["source_id"])
             read = [(logs[number - 1], list(group)) for number, group in pairs]
             usable = [log for log, group in read if self.is_whole(log, group)]
@@ -108,10 +109,12 @@ class Job:
                 raise Refusal("no source could be read, so no table was written")
             self.find_headers(misread)
             logs = usable
-        self.outcome["counts"] = add_counts(reports[len(splits) :])
+        shares = reports[len(splits) :]
+        self.outcome["counts"] = add_counts([share["folded"] for share in shares])
         self.job["folded"] = {**self.outcome["counts"], "sample": []}
         sources = [count_lines(log, group) for log, group in read]
-        return shuffle, {"tasks": partitions, "sources": sources}
+        orders = {"tasks": partitions, "sources": sources}
+        return shuffle, orders, [share["written"] for share in shares]
 
     def is_whole(self, log: Source, read: list[tuple[Json, Json]]) -> bool:
         failures = [report["failure"] for _, report in read if "failure" in report]
@@ -132,11 +135,12 @@ class Job:
 
     def write(self, logs: list[Source], output: Output) -> None:
         logs = self.without_copies([log for log in logs if not log.outline["is_empty"]])
-        partials, orders = self.fold(logs)
-        place, tasks = {"staging": output.attempts}, orders["tasks"]
+        place = {"staging": output.attempts}
+        partials, orders, hits = self.fold(logs, place)
+        tasks = orders["tasks"]
         period_tasks = -(-tasks // USER_TASKS_PER_PERIOD_TASK)
         periods, users = self.stages.run({"users": orders | place}, partials, tasks, period_tasks)
-        written = users + self.stages.run({"periods": place}, periods, period_tasks, 0)[1]
+        written = users + hits + self.stages.run({"periods": place}, periods, period_tasks, 0)[1]
         output.publish(written)
         totals = [share["totals"] for share in written]
         self.outcome["totals"] = {name: sum(share[name] for share in totals) for name in totals[0]}

@@ -53,7 +53,7 @@ class Stages:
         return self.deal_and_run(step, tasks, 0)[1] if tasks else []
 
     def deal_and_run(
-        self, step: str, tasks: list[list[Json]], partitions: int
+        self, step: Any, tasks: list[list[Json]], partitions: int
     ) -> tuple[Java, list[Json]]:
         """Like `run`, with the reports on items first and in the items' order."""
         numbers = count()

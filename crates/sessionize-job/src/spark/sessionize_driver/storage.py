@@ -138,7 +138,8 @@ class Output:
             raise Refusal(f"cannot rename {old} to {new} in {self.name}; check its permissions")
 
     def publish(self, written: list[Json]) -> None:
-        for table in self.tables:
+        made = [table for table in self.tables if any(table in it["files"] for it in written)]
+        for table in made:
             shares = [share for share in written if table in share["files"]]
             for share in [share for share in shares if share["totals"][table]] or shares[:1]:
                 for name in share["files"][table]:
@@ -153,7 +154,7 @@ class Output:
         # All old tables leave before a new one comes, so that a reader never joins the two.
         present = [table for table in self.tables if self.system.exists(self.at(table))]
         moves = [(table, f"{self.staging}/old-{table}") for table in present]
-        moves += [(f"{self.staging}/new/{table}", table) for table in self.tables]
+        moves += [(f"{self.staging}/new/{table}", table) for table in made]
         self.is_swapping = True
         for done, (old, new) in enumerate(moves):
             try:

@@ -1,6 +1,6 @@
 //! The summary names the flag that would help, and only when one would.
 
-use crate::harness::{Hit, Log, Scratch};
+use crate::harness::{Hit, Scratch};
 use crate::numbered::{LOG, hit, lines};
 
 const LINES: i64 = 1000;

@@ -69,7 +69,7 @@ pub(super) fn run_task(
 
 /// Runs a task on items from the driver.
 pub(super) fn run_on(
-    step: &str,
+    step: impl Into<Value>,
     items: &[Value],
     partitions: u64,
     shuffle: &mut Shuffle,

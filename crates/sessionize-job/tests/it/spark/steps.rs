@@ -55,14 +55,21 @@ fn splits(scratch: &Scratch, scheme: &str, name: &str, id: usize, size: u64) -> 
     pieces.into_iter().map(split).collect()
 }
 
+fn fold(scratch: &Scratch, scheme: &str) -> Value {
+    json!({"fold": {"staging": location(scratch, scheme, "staging")}})
+}
+
 /// Writes the tables of the files `names` to `spark/`. Every task that writes is run twice.
 fn run_steps(scratch: &Scratch, scheme: &str, names: &[&str], split_size: u64) {
     let (mut partials, mut periods, mut sources) = (Shuffle::new(), Shuffle::new(), Vec::new());
+    let (staging, mut written) = (location(scratch, scheme, "staging"), Vec::new());
     for (id, name) in (1..).zip(names) {
         let (all, mut starts, mut lines) =
             (splits(scratch, scheme, name, id, split_size), vec![], 0);
         for task in all.chunks(all.len().div_ceil(3)) {
-            for report in &run_on("fold", task, USER_TASKS, &mut partials)[..task.len()] {
+            let mut reports = run_on(fold(scratch, scheme), task, USER_TASKS, &mut partials);
+            written.extend(reports.pop().map(|mut report| report["written"].take()));
+            for report in reports {
                 let start = report["number"].as_u64().unwrap();
                 starts.push((start + u64::from(start > 0), lines));
                 lines += report["found"]["lines"].as_u64().unwrap();
@@ -71,7 +78,6 @@ fn run_steps(scratch: &Scratch, scheme: &str, names: &[&str], split_size: u64) {
         sources.push(json!({"id": id, "name": name, "splits": starts}));
     }
 
-    let (staging, mut written) = (location(scratch, scheme, "staging"), Vec::new());
     let step = json!({"users": {"staging": staging, "tasks": USER_TASKS, "sources": sources}});
     for blobs in partials.values() {
         run_task(step.clone(), blobs, PERIOD_TASKS, &mut Shuffle::new());
@@ -159,6 +165,7 @@ fn a_header_is_followed_from_split_to_split() {
 fn a_cut_archive_is_reported_and_does_not_fail_the_task() {
     let (scratch, packed) = (Scratch::new(), gzip(&lines(0..3000)));
     scratch.write("a.gz", &packed[..packed.len() - 100]);
-    let reports = run_on("fold", &splits(&scratch, "", "a.gz", 1, 1000), 1, &mut Shuffle::new());
+    let reports =
+        run_on(fold(&scratch, ""), &splits(&scratch, "", "a.gz", 1, 1000), 1, &mut Shuffle::new());
     assert!(reports[0]["failure"].is_string(), "{reports:?}");
 }

@@ -4,6 +4,7 @@
 //! therefore have geometric sizes and are few, and a row is rewritten only a few times in all.
 
 use std::mem;
+use std::path::Path;
 use std::sync::Mutex;
 
 use arrow_array::{BooleanArray, RecordBatch};
@@ -16,16 +17,14 @@ use crate::parquet::part::measure::decoded_bytes;
 use crate::parquet::part::{IdleEncoders, PartReader, PartWriter};
 use crate::parquet::staging::Draft;
 use crate::threads::lock;
-use crate::{ParquetSink, Window};
+use crate::{Incoming, ParquetSink, Window};
 
-/// A part of this weight is left alone.
-const FULL: usize = 16_384;
 /// Below this weight, a file of its own costs more than rewriting the rows.
 const TINY: usize = 256;
 /// A shard with fewer rows shares a part with others.
-const SMALL_SHARD_ROWS: usize = FULL / 2;
+const SMALL_SHARD_ROWS: usize = 1 << 13;
 /// Small shards are written once they add up to this.
-const SHARED_PART_ROWS: usize = FULL * 2;
+const SHARED_PART_ROWS: usize = 1 << 15;
 
 /// Upserts too few, so far, for a part of their own.
 #[derive(Default)]
@@ -45,7 +44,8 @@ impl Unwritten {
 
 /// Rows that belong in the next version and are not yet in the draft.
 enum Piece<'a> {
-    Whole(&'a Part),
+    /// With its directory.
+    Whole(&'a Path, &'a Part),
     Remains(&'a Part, BooleanBuffer),
     New(Vec<RecordBatch>),
 }
@@ -53,22 +53,17 @@ enum Piece<'a> {
 pub(super) struct Builder<'a> {
     sink: &'a ParquetSink,
     window: &'a Window,
-    draft: &'a Draft<'a>,
+    draft: &'a Draft,
     idle: IdleEncoders,
 }
 
 impl<'a> Builder<'a> {
-    pub(super) fn new(sink: &'a ParquetSink, window: &'a Window, draft: &'a Draft<'a>) -> Self {
+    pub(super) fn new(sink: &'a ParquetSink, window: &'a Window, draft: &'a Draft) -> Self {
         Self { sink, window, draft, idle: IdleEncoders::default() }
     }
 
     fn writer(&self) -> PartWriter<'_> {
-        PartWriter::new(
-            self.draft,
-            self.window.table(),
-            &self.idle,
-            self.sink.budget.row_group_bytes(),
-        )
+        PartWriter::new(self.draft, &self.idle, self.sink.budget.row_group_bytes())
     }
 
     pub(super) fn write(&self, batches: &[RecordBatch]) -> Result<Vec<Part>> {
@@ -116,22 +111,31 @@ impl<'a> Builder<'a> {
         kept: Vec<Option<BooleanBuffer>>,
         unwritten: Unwritten,
     ) -> Result<Vec<Part>> {
+        let live = self.sink.dir_of(self.window.table());
         let mut pieces =
             vec![(weight(unwritten.rows, unwritten.bytes), Piece::New(unwritten.batches))];
         for (part, kept) in stored.iter().zip(kept) {
             let rows = kept.as_ref().map_or(part.rows, BooleanBuffer::count_set_bits);
             let weight = weight(rows, part.decoded_bytes / part.rows.max(1) * rows);
-            pieces
-                .push((weight, kept.map_or(Piece::Whole(part), |kept| Piece::Remains(part, kept))));
+            pieces.push((
+                weight,
+                kept.map_or(Piece::Whole(&live, part), |kept| Piece::Remains(part, kept)),
+            ));
+        }
+        if let Some(Incoming { dir, parts }) = &self.window.incoming {
+            let piece = |part| Piece::Whole(dir, part);
+            pieces.extend(
+                parts.iter().map(|part| (weight(part.rows, part.decoded_bytes), piece(part))),
+            );
         }
         pieces.retain(|(weight, _)| *weight > 0);
 
         let (mut parts, mut to_write) = (Vec::new(), Vec::new());
-        for group in groups(pieces) {
-            if let [Piece::Whole(part)] = group[..]
+        for group in groups(pieces, self.window.table().full_part_rows()) {
+            if let [Piece::Whole(dir, part)] = group[..]
                 && !is_outdated
             {
-                self.draft.keep(part)?;
+                self.draft.keep(dir, part)?;
                 parts.push(part.clone());
             } else {
                 to_write.push(group);
@@ -149,13 +153,14 @@ impl<'a> Builder<'a> {
     }
 
     fn copy(&self, piece: &Piece, writer: &mut PartWriter) -> Result<()> {
-        let (part, kept) = match piece {
+        let live = self.sink.dir_of(self.window.table());
+        let (dir, part, kept) = match piece {
             Piece::New(batches) => return batches.iter().try_for_each(|batch| writer.write(batch)),
-            Piece::Whole(part) => (part, None),
-            Piece::Remains(part, kept) => (part, Some(kept)),
+            Piece::Whole(dir, part) => (*dir, part, None),
+            Piece::Remains(part, kept) => (&*live, part, Some(kept)),
         };
         let table = self.window.table();
-        PartReader::open(&self.sink.dir_of(table), part)?.rows(table, |first_row, mut batch| {
+        PartReader::open(dir, part)?.rows(table, |first_row, mut batch| {
             if let Some(kept) = kept {
                 let kept = BooleanArray::from(kept.slice(first_row, batch.num_rows()));
                 batch =
@@ -175,13 +180,14 @@ fn weight(rows: usize, decoded_bytes: usize) -> usize {
     rows.max(decoded_bytes >> 10)
 }
 
-/// Groups `(weight, piece)` pairs into the parts to be, each with its heaviest piece first.
-fn groups<T>(mut pieces: Vec<(usize, T)>) -> Vec<Vec<T>> {
+/// Groups `(weight, piece)` pairs into the parts to be, each with its heaviest piece first. A
+/// piece that weighs `full` is left alone.
+fn groups<T>(mut pieces: Vec<(usize, T)>, full: usize) -> Vec<Vec<T>> {
     pieces.sort_by_key(|(weight, _)| *weight);
     let mut groups: Vec<(usize, Vec<T>)> = Vec::new();
     for (weight, piece) in pieces {
         match groups.last_mut() {
-            Some((total, group)) if weight.max(*total) < FULL && weight <= TINY.max(2 * *total) => {
+            Some((total, group)) if weight.max(*total) < full && weight <= TINY.max(2 * *total) => {
                 *total += weight;
                 group.insert(0, piece);
             }

@@ -92,7 +92,9 @@ fn load(sink: &ParquetSink, window: &Window, earlier: Option<&Stored>) -> Result
 
     let builder = Builder::new(sink, window, &draft);
     let (mut parts, unwritten) = builder.write_upserts()?;
-    let rows_loaded = parts.iter().map(|part| part.rows).sum::<usize>() + unwritten.rows;
+    let incoming = window.incoming.iter().flat_map(|incoming| &incoming.parts);
+    let rows_loaded =
+        parts.iter().chain(incoming).map(|part| part.rows).sum::<usize>() + unwritten.rows;
     let search = Search {
         window,
         exact,

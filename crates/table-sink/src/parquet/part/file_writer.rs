@@ -51,6 +51,14 @@ impl FileWriter {
         }
     }
 
+    /// Call it only where a row group has just ended, or at the start.
+    pub(super) fn write_row_group(&mut self, batch: &RecordBatch) -> Result<()> {
+        if let Self::Direct(writer) = self {
+            writer.take_dictionaries_as_given();
+        }
+        self.write(batch).and_then(|()| self.end_row_group())
+    }
+
     pub(super) fn end_row_group(&mut self) -> Result<()> {
         match self {
             Self::Direct(writer) => writer.end_row_group(),

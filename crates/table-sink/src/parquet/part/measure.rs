@@ -34,6 +34,15 @@ pub(crate) fn decoded_bytes(batch: &RecordBatch) -> usize {
     batch.columns().iter().map(|column| column_bytes(column)).sum()
 }
 
+/// Like [`decoded_bytes`], but a dictionary's values count once, which takes no pass over its rows.
+pub(crate) fn stored_bytes(batch: &RecordBatch) -> usize {
+    let bytes = |column: &dyn Array| match column.as_any_dictionary_opt() {
+        Some(packed) => column_bytes(packed.values()) + column_bytes(packed.keys()),
+        None => column_bytes(column),
+    };
+    batch.columns().iter().map(|column| bytes(column)).sum()
+}
+
 fn column_bytes(column: &dyn Array) -> usize {
     use DataType::*;
     let views = |views: &[u128]| views.iter().map(|&view| view as u32 as usize + 12).sum();

@@ -11,4 +11,4 @@ mod writer;
 pub use self::checksum::check_part;
 pub(super) use self::file_writer::IdleEncoders;
 pub(super) use self::reader::PartReader;
-pub(super) use self::writer::PartWriter;
+pub(super) use self::writer::{OpenPart, PartWriter};

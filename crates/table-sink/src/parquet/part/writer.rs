@@ -9,101 +9,120 @@ use parquet::errors::ParquetError;
 
 use super::checksum;
 use super::file_writer::{FileWriter, IdleEncoders};
-use super::measure::{decoded_bytes, widen};
+use super::measure::{decoded_bytes, stored_bytes, widen};
 use crate::Table;
 use crate::error::{IoContext, Result, SinkError};
-use crate::parquet::manifest::Part;
+use crate::parquet::manifest::{Part, Properties};
 use crate::parquet::staging::Draft;
 
-/// A part ends at either limit, so that changing one row never rewrites more.
-const MAX_PART_ROWS: usize = 1 << 16;
+/// A part ends at either limit, so that changing one row never rewrites more. The first is in parts that
+/// count as full.
+const MAX_PART_FULLS: usize = 4;
 const MAX_PART_BYTES: usize = 64 << 20;
+/// Dictionaries are interned with 16-bit indices.
+const MAX_GROUP_ROWS: usize = 1 << 16;
 
 /// Writes as many parts as its rows need: none for none.
 pub(crate) struct PartWriter<'a> {
-    draft: &'a Draft<'a>,
-    table: &'a Table,
+    draft: &'a Draft,
     idle: &'a IdleEncoders,
     row_group_bytes: usize,
     open: Option<OpenPart>,
+    /// The rows and bytes of its last row group.
+    in_group: (usize, usize),
     closed: Vec<Part>,
 }
 
-struct OpenPart {
+pub(crate) struct OpenPart {
     path: PathBuf,
     writer: FileWriter,
     part: Part,
-    bytes_in_group: usize,
 }
 
 impl<'a> PartWriter<'a> {
-    pub(crate) fn new(
-        draft: &'a Draft<'a>,
-        table: &'a Table,
-        idle: &'a IdleEncoders,
-        row_group_bytes: usize,
-    ) -> Self {
-        Self { draft, table, idle, row_group_bytes, open: None, closed: Vec::new() }
+    pub(crate) fn new(draft: &'a Draft, idle: &'a IdleEncoders, row_group_bytes: usize) -> Self {
+        Self { draft, idle, row_group_bytes, open: None, in_group: (0, 0), closed: Vec::new() }
     }
 
     /// Writes a batch of the table's rows. Even one without rows starts a part.
     pub(crate) fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        let (rows, bytes) = (batch.num_rows(), decoded_bytes(batch));
-        if rows > 1 && (bytes > self.row_group_bytes / 4 || rows > MAX_PART_ROWS / 4) {
+        let (rows, bytes, table) = (batch.num_rows(), decoded_bytes(batch), self.draft.table());
+        if rows > 1 && (bytes > self.row_group_bytes / 4 || rows > MAX_GROUP_ROWS / 4) {
             self.write(&batch.slice(0, rows / 2))?;
             return self.write(&batch.slice(rows / 2, rows - rows / 2));
         }
         let mut open = match self.open.take() {
             Some(open) => open,
-            None => self.start(batch)?,
+            None => OpenPart::start(self.draft, self.idle, batch)?,
         };
-        if open.bytes_in_group + bytes > self.row_group_bytes {
+        if self.in_group.1 + bytes > self.row_group_bytes || self.in_group.0 >= MAX_GROUP_ROWS {
             open.writer.end_row_group().map_err(|cause| failed(&open.path, cause))?;
-            open.bytes_in_group = 0;
+            self.in_group = (0, 0);
         }
         open.writer.write(batch).map_err(|cause| failed(&open.path, cause))?;
-        open.bytes_in_group += bytes;
-        open.part.rows += rows;
-        open.part.decoded_bytes += bytes;
-        if let Some(cut) = self.table.cut() {
-            open.part.range = widen(open.part.range, batch.column(cut));
-        }
-        if open.part.rows >= MAX_PART_ROWS || open.part.decoded_bytes >= MAX_PART_BYTES {
-            return self.close(open);
-        }
+        open.count(batch, bytes, table);
+        self.in_group = (self.in_group.0 + rows, self.in_group.1 + bytes);
+        let Part { rows, decoded_bytes, .. } = open.part;
         self.open = Some(open);
+        if rows >= MAX_PART_FULLS * table.full_part_rows() || decoded_bytes >= MAX_PART_BYTES {
+            self.close()?;
+        }
         Ok(())
     }
 
     pub(crate) fn finish(mut self) -> Result<Vec<Part>> {
+        self.close().map(|()| self.closed)
+    }
+
+    fn close(&mut self) -> Result<()> {
         if let Some(open) = self.open.take() {
-            self.close(open)?;
+            self.closed.push(open.close(self.draft, self.idle, self.draft.properties())?);
         }
-        Ok(self.closed)
+        self.in_group = (0, 0);
+        Ok(())
     }
+}
 
-    fn start(&self, first: &RecordBatch) -> Result<OpenPart> {
-        let name = self.draft.next_part_name();
-        let path = self.draft.dir().join(&name);
+impl OpenPart {
+    pub(crate) fn start(draft: &Draft, idle: &IdleEncoders, first: &RecordBatch) -> Result<Self> {
+        let name = draft.next_part_name();
+        let path = draft.dir().join(&name);
         let file = File::create_new(&path).or_cannot("create", &path)?;
-        self.draft.adopt(&file).or_cannot("create", &path)?;
-        let writer = FileWriter::new(file, self.table, first, self.idle)
+        draft.adopt(&file).or_cannot("create", &path)?;
+        let writer = FileWriter::new(file, draft.table(), first, idle)
             .map_err(|cause| failed(&path, cause))?;
-        Ok(OpenPart { path, writer, part: Part { name, ..Part::default() }, bytes_in_group: 0 })
+        Ok(Self { path, writer, part: Part { name, ..Part::default() } })
     }
 
-    fn close(&mut self, open: OpenPart) -> Result<()> {
-        let OpenPart { path, writer, mut part, .. } = open;
-        let file = writer
-            .finish(self.draft.properties(), self.idle)
-            .map_err(|cause| failed(&path, cause))?;
+    fn count(&mut self, batch: &RecordBatch, bytes: usize, table: &Table) {
+        self.part.rows += batch.num_rows();
+        self.part.decoded_bytes += bytes;
+        if let Some(cut) = table.cut() {
+            self.part.range = widen(self.part.range, batch.column(cut));
+        }
+    }
+
+    /// Writes a batch as a row group of its own.
+    pub(crate) fn write_row_group(&mut self, batch: &RecordBatch, table: &Table) -> Result<()> {
+        self.writer.write_row_group(batch).map_err(|cause| failed(&self.path, cause))?;
+        self.count(batch, stored_bytes(batch), table);
+        Ok(())
+    }
+
+    pub(crate) fn close(
+        self,
+        draft: &Draft,
+        idle: &IdleEncoders,
+        properties: &Properties,
+    ) -> Result<Part> {
+        let Self { path, writer, mut part } = self;
+        let file = writer.finish(properties, idle).map_err(|cause| failed(&path, cause))?;
         part.file_bytes = file.metadata().or_cannot("read", &path)?.len();
         part.name = checksum::named(&part.name, &file).or_cannot("read", &path)?;
         let named = path.with_file_name(&part.name);
         fs::rename(&path, &named).or_cannot("rename", &path)?;
-        self.draft.sync_later(named, file);
-        self.closed.push(part);
-        Ok(())
+        draft.sync_later(named, file);
+        Ok(part)
     }
 }
 

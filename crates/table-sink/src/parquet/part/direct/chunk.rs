@@ -38,7 +38,7 @@ pub(super) struct Scratch {
 pub(super) struct Chunk {
     column: ColumnDescPtr,
     is_cut: bool,
-    strings: Strings,
+    pub(super) strings: Strings,
     integers: Integers,
     pages: Pages,
     tally: Tally,

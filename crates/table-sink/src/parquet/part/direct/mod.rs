@@ -91,6 +91,11 @@ impl DirectWriter {
             .try_for_each(|(chunk, array)| chunk.push(array, scratch))
     }
 
+    /// Says that the next batch is a whole row group.
+    pub(super) fn take_dictionaries_as_given(&mut self) {
+        self.encoder.chunks.iter_mut().for_each(|chunk| chunk.strings.is_whole = true);
+    }
+
     pub(super) fn end_row_group(&mut self) -> Result<()> {
         if self.rows_in_group == 0 {
             return Ok(());

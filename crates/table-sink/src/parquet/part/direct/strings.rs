@@ -20,6 +20,8 @@ pub(super) struct Strings {
     /// Whether a page refers to the dictionary.
     referred_to: bool,
     only_appends: bool,
+    /// Whether one column is all that the chunk will get, so that its dictionary can serve.
+    pub(super) is_whole: bool,
     sampled: usize,
     /// The values of the source's latest dictionary, and the index of each in ours.
     given: Option<ArrayRef>,
@@ -37,12 +39,23 @@ impl Strings {
         let packed = column.as_dictionary_opt::<Int32Type>();
         let values = packed.map_or(column, |packed| packed.values()).as_string::<i32>();
         self.only_appends |= !self.dictionary.has_room_for(column.len());
-        if !self.only_appends && packed.is_none() {
+        if !self.only_appends && packed.is_none() && column.null_count() < column.len() {
             self.sample(values);
         }
         indices.clear();
         let value = |row| bytes(values, row);
         match (packed, column.nulls()) {
+            _ if column.null_count() == column.len() => {}
+            (Some(packed), _) if self.is_whole => {
+                (0..values.len()).for_each(|row| _ = self.dictionary.append(value(row)));
+                let keys = packed.keys().values();
+                match column.nulls() {
+                    Some(nulls) => {
+                        indices.extend(nulls.valid_indices().map(|row| keys[row] as u64))
+                    }
+                    None => indices.extend(keys.iter().map(|key| *key as u64)),
+                }
+            }
             (Some(packed), _) => self.map_keys(packed, values, indices),
             (None, _) if self.only_appends => {
                 each_valid(column, |row| indices.push(self.dictionary.append(value(row)).into()))
@@ -65,6 +78,7 @@ impl Strings {
     /// Starts another chunk in the same memory.
     pub(super) fn clear(&mut self) {
         self.dictionary.clear();
+        self.is_whole = false;
         (self.referred_to, self.only_appends, self.sampled, self.given) = (false, false, 0, None);
     }
 
