@@ -42,6 +42,7 @@ class Visit(NamedTuple):
     landing: Hit
     pageviews: int
     is_person: bool
+    hits: list
 
 
 def grouped(items, key):
@@ -100,6 +101,7 @@ VISITS = [
         pages[0],
         len(pages),
         any(RENDERED.search(hit.path) and hit.status in (200, 304) for hit in hits),
+        hits,
     )
     for hits in SESSIONS
     if (pages := [hit for hit in hits if hit.is_pageview])

@@ -1,23 +1,27 @@
-"""The report in headless Chromium, on a desk and on a phone."""
+"""A user's work in the dashboard and the report, in Chromium and Firefox, beside DuckDB."""
 
+import csv
+import io
 import os
 import re
 import shutil
+import subprocess
+from contextlib import contextmanager
 from datetime import datetime, timedelta
+from urllib.request import ProxyHandler, build_opener
 
 import duckdb
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from binary import LOGS, SITE, sessionize
+from binary import ROOT, sessionize
 
 PATHS = [
     "/</script><script>window.injected=1</script>",
     "/'><img/src=x/id=injected/onerror=window.injected=1>",
     "/</title></svg></table><i/id=injected>&lt&amp<!--",
 ]
-LONG_PATH = "/" + "W" * 3000
-REVERSING_PATH = "/\u202egnp.exe\x1b[2J"
+ODD_PATHS = ["/" + "W" * 3000, "/\u202egnp.exe\x1b[2J"]
 REFERERS = ["https://<u>markup.example/", "javascript:window.injected=1", f"//{'w' * 200}.example/"]
 FLAGS = [
     "--disable-gpu",
@@ -27,176 +31,238 @@ FLAGS = [
     "--disable-component-update",
     "--disable-sync",
 ]
+PEOPLE = "sessions where verdict = 'person'"
+OWN = "s.user_id = h.user_id and timestamp between started_at and ended_at"
+expect.set_options(timeout=30_000)
 
 
-def hostile_lines():
-    """Enough of each, served and failing, to reach the top of every list."""
-    for place, path in enumerate([*PATHS, LONG_PATH, REVERSING_PATH]):
-        for number in range(120):
-            time = datetime(2026, 11, 2, 1) + timedelta(hours=number)
-            referer = REFERERS[place % len(REFERERS)]
-            agent = f"<i id=injected>{place}" + (" crawler" if number % 4 == 0 else "")
-            for status in (200, 404, 500):
-                yield (
-                    f"192.0.2.{number} - - [{time:%d/%b/%Y:%H:%M:%S} +0000] "
-                    f'"GET {path}?token=secret HTTP/1.1" {status} 1 "{referer}" "{agent}" 0.010\n'
-                )
+def line(number, path, status=200, referer="-", agent="Mozilla/5.0 Firefox/140.0"):
+    time = datetime(2026, 11, 2, 1) + timedelta(hours=number)
+    return (
+        f"192.0.2.{number} - - [{time:%d/%b/%Y:%H:%M:%S} +0000] "
+        f'"GET {path}?token=secret HTTP/1.1" {status} 1 "{referer}" "{agent}" 0.010\n'
+    )
+
+
+@contextmanager
+def serving(directory, *args):
+    command = [os.environ["SESSIONIZE_BINARY"], *args]
+    with subprocess.Popen(command, cwd=directory, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            yield re.search(r"http://\S+", server.stderr.readline())[0]
+        finally:
+            server.kill()
 
 
 @pytest.fixture(scope="module")
-def out(tmp_path_factory):
-    directory = tmp_path_factory.mktemp("browser")
-    (directory / "hostile.log").write_text("".join(hostile_lines()), encoding="utf-8")
-    sessionize(directory, "run", *LOGS, "hostile.log", "--site", SITE)
-    sessionize(directory, "report")
-    return directory / "sessionize-out"
+def shop(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("shop")
+    sessionize(directory, "run", ROOT / "fixtures/shop.jsonl.gz")
+    return directory
 
 
 @pytest.fixture(scope="module")
-def tables(out):
+def address(shop):
+    with serving(shop, "serve", "--listen", "127.0.0.1:0") as address:
+        yield address
+
+
+@pytest.fixture(scope="module")
+def sql(shop):
     database = duckdb.connect()
-    for table in ("sessions", "traffic"):
-        database.read_parquet(str(out / table / "*.parquet")).create_view(table)
-    database.execute("create view visits as from sessions where pageviews > 0")
-    return database
+    database.execute("set TimeZone = 'UTC'")
+    for table in ("sessions", "hits"):
+        database.read_parquet(f"{shop}/sessionize-out/{table}/*.parquet").create_view(table)
+    return lambda query: database.sql(f"select {query}").fetchall()
 
 
-@pytest.fixture(scope="module")
-def browser():
+@pytest.fixture(scope="module", params=["chromium", "firefox"])
+def browser(request):
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=shutil.which(os.environ.get("CHROMIUM", "chromium")),
-            args=FLAGS,
-            # As root, Chromium does not start with its sandbox.
-            chromium_sandbox=os.geteuid() != 0,
-        )
+        if request.param == "firefox":
+            path = shutil.which("firefox-esr") or shutil.which("firefox")
+            yield playwright.firefox.launch(channel="moz-firefox", executable_path=path)
+        else:
+            yield playwright.chromium.launch(
+                executable_path=shutil.which(os.environ.get("CHROMIUM", "chromium")),
+                args=FLAGS,
+                # As root, Chromium does not start with its sandbox.
+                chromium_sandbox=os.geteuid() != 0,
+            )
 
 
-@pytest.fixture(params=[1280, 360], ids=["wide", "narrow"])
-def page(request, browser, out):
-    """The open report. Whatever a test does there must cause no error and no request."""
-    context = browser.new_context(viewport={"width": request.param, "height": 800}, offline=True)
-    page, messages, requests = context.new_page(), [], []
-    page.set_default_timeout(15_000)
-    page.on("console", lambda message: messages.append(message.text))
-    page.on("pageerror", lambda error: messages.append(error.message))
+@pytest.fixture
+def page(browser):
+    """Whatever a test does there must cause no error, and no request to elsewhere."""
+    context = browser.new_context(viewport={"width": 1280, "height": 800})
+    page, errors, requests = context.new_page(), [], []
+    page.on("pageerror", lambda error: errors.append(error.message))
     context.on("request", lambda sent: requests.append(sent.url))
-    address = (out / "report.html").as_uri()
-    page.goto(address)
     yield page
     context.close()
-    assert messages == []
-    assert requests == [address]
+    assert errors == []
+    assert all(url.startswith(("http://127.0.0.1:", "file:", "data:")) for url in requests)
 
 
-def unfold(page):
-    page.evaluate("document.querySelectorAll('details').forEach(it => it.open = true)")
+def settle(page):
+    expect(page.locator("body.busy")).to_have_count(0)
 
 
-def rows(page, card):
-    cells = "rows => rows.map(row => [...row.cells].map(cell => cell.textContent))"
-    return page.locator(f"#{card} tbody tr").evaluate_all(cells)
+def click(page, selector, text=None):
+    page.locator(selector, has_text=text).first.click()
+    settle(page)
 
 
-def number(text):
-    return int(text.replace(",", ""))
+def figure(page, tile):
+    return float(page.locator(f"#{tile} .value").get_attribute("data-value"))
+
+
+def rows(page, table):
+    cells = "r => [r.querySelector('.name').textContent, +r.cells[1].dataset.value]"
+    found = page.locator(f"#{table} tbody tr").evaluate_all(f"rows => rows.map({cells})")
+    return list(map(tuple, found))
 
 
 def overflow(page):
     return page.evaluate("(root => root.scrollWidth - root.clientWidth)(document.documentElement)")
 
 
-def test_nothing_scrolls_sideways(page):
-    assert overflow(page) == 0
-    unfold(page)
-    assert overflow(page) == 0
+def test_rows_filter_and_exclude_and_back_returns(page, address, sql):
+    def check(where):
+        [(visits, visitors)] = sql(f"count(*), count(distinct user_id) from {PEOPLE} and {where}")
+        assert figure(page, "people-visits") == visits
+        assert figure(page, "people-visitors") == visitors
+        top = f"landing_path, count(*) from {PEOPLE} and {where} group by 1 order by 2 desc, 1"
+        assert rows(page, "landings") == sql(top)[:9]
+
+    page.goto(address)
+    check("true")
+    click(page, "#channels .name", "Organic Search")
+    page.locator("#browsers tr", has_text="Safari").first.locator(".exclude").click()
+    settle(page)
+    both = "channel = 'Organic Search' and browser <> 'Safari'"
+    check(both)
+    page.reload()
+    check(both)
+    expect(page.locator(".chip")).to_have_count(2)
+    page.evaluate("history.back()")
+    expect(page.locator(".chip")).to_have_count(1)
+    check("channel = 'Organic Search'")
+    click(page, ".chip a")
+    click(page, "#add-filter")
+    page.locator("#filter-form [name=value]").fill("/blog/*")
+    click(page, "#filter-form button")
+    check(f"exists (from hits h, (select sessions.user_id) s where {OWN} and path like '/blog/%')")
+    assert "Germany" in dict(rows(page, "countries"))
 
 
-def test_text_from_the_log_stays_text(page):
-    unfold(page)
-    for card in ("landings", "pages", "exits", "client-error-paths", "server-error-paths"):
-        assert set(PATHS) <= {row[0] for row in rows(page, card)}, card
-    assert "(not a host name)" in {row[0] for row in rows(page, "sources")}
+def test_a_bar_leads_to_the_paths_of_an_outage(page, address, sql):
+    page.goto(address)
+    click(page, "#view-health")
+    click(page, "#health-server_errors")
+    for _ in range(2):
+        values = page.locator(".bar").evaluate_all("all => all.map(bar => +bar.dataset.value || 0)")
+        page.locator(".bar").nth(values.index(max(values))).focus()
+        expect(page.locator("#readout")).to_contain_text(f"Server errors: {max(values)}")
+        page.keyboard.press("Enter")
+        settle(page)
+    failed = "hits where status >= 500"
+    hours = f"date_trunc('hour', timestamp)::text, count(*) from {failed} group by 1"
+    [(hour, errors)] = sql(f"{hours} order by 2 desc, 1 limit 1")
+    assert figure(page, "health-server_errors") == errors
+    paths = f"path, count(*) from {failed} and date_trunc('hour', timestamp) = '{hour}' group by 1"
+    assert rows(page, "server-errors") == sql(f"{paths} order by 2 desc, 1 limit 9")
+    before = page.locator("#health-server_errors .change").get_attribute("data-before")
+    earlier = f"date_trunc('hour', timestamp + interval 1 hour) = '{hour}'"
+    assert [(int(before),)] == sql(f"count(*) from {failed} and {earlier}")
+
+    page.locator(".bar").first.focus()
+    page.keyboard.press("End")
+    page.keyboard.press("ArrowLeft")
+    expect(page.locator(".bar").nth(58)).to_be_focused()
+
+
+def test_a_list_is_searched_sorted_and_saved(page, address, sql):
+    page.goto(address + "?view=bots")
+    click(page, "#tab-ai-paths")
+    click(page, "#open-ai-paths")
+    page.locator("#search-text").press_sequentially("blog")
+    page.wait_for_function("location.search.includes('search=blog')")
+    expect(page.locator("#search-text")).to_be_focused()
+    click(page, "#sort-value")
+    taken = f"hits h, sessions s where {OWN} and bot_category like 'ai%' and path like '%blog%'"
+    expected = sql(f"path, count(*) from {taken} group by 1 order by 1")
+    assert rows(page, "ai-paths") == expected
+    saved = build_opener(ProxyHandler({})).open(address + page.get_attribute("#csv", "href"))
+    saved = csv.DictReader(io.TextIOWrapper(saved))
+    assert [(row["value"], int(row["hits"])) for row in saved] == expected
+
+
+def test_a_funnel_is_built_and_split(page, address, sql):
+    page.goto(address)
+    click(page, "#view-funnels")
+    page.fill("#step-1", "/teas/*")
+    page.fill("#step-2", "POST /pay 3xx")
+    page.select_option("#split", "channel")
+    click(page, "#draw")
+    times = f"""(
+        select any_value(channel) as channel, min(timestamp) filter (path like '/teas/%') as first,
+            max(timestamp) filter (path = '/pay') as last
+        from hits h, sessions s where {OWN} and verdict = 'person' and status < 400
+        group by s.user_id, session_index)"""
+    counts = f"count(first), count(*) filter (first < last) from {times}"
+    shown = "all => all.map(it => +it.dataset.value)"
+    assert [tuple(page.locator(".stages b").evaluate_all(shown))] == sql(counts)
+    direct = page.locator("#funnel-split tr", has_text="Direct").locator("b")
+    assert [tuple(direct.evaluate_all(shown))] == sql(f"{counts} where channel = 'Direct'")
+
+
+def test_nothing_scrolls_sideways_on_a_phone(page, address):
+    page.set_viewport_size({"width": 360, "height": 700})
+    for view in ["people&list=landings", "funnels&step=/&step=/cart&by=os", "health", "bots"]:
+        page.goto(f"{address}?since=2026-11-20&until=2026-11-27&view={view}")
+        click(page, "#period")
+        assert overflow(page) == 0, view
+
+
+def test_a_refresh_keeps_the_readers_place_and_a_stop_shows(page, tmp_path):
+    (tmp_path / "logs").mkdir()
+    log = tmp_path / "logs/access.log"
+    with serving(tmp_path, "follow", "logs", "--interval=50ms", "--serve=0", "--quiet") as address:
+        page.goto(address)
+        expect(page.locator("#empty")).to_contain_text("Waiting for the first hit")
+        log.write_text("no access log\n")
+        expect(page.locator("#empty")).to_contain_text("Nothing could be read")
+        log.write_text("".join(line(n, f"/{n % 9}") for n in range(40)))
+        expect(page.locator("#people-visits .value")).to_have_text("40")
+        page.locator(".bar").nth(3).focus()
+        page.evaluate("scrollTo(0, 200); getSelection().selectAllChildren($('card-channels'))")
+        place = "[scrollY, document.activeElement.id, getSelection().containsNode($('channels'))]"
+        before = page.evaluate(place)
+        with log.open("a") as file:
+            file.write(line(41, "/new"))
+        expect(page.locator("#people-visits .value")).to_have_text("41")
+        assert page.evaluate(place) == before
+        expect(page.locator("#live")).to_have_text("Live")
+    expect(page.locator("#live")).to_have_text("The server does not answer")
+
+
+def test_the_report_is_offline_and_a_logs_text_stays_text(page, tmp_path):
+    lines = [
+        line(number, path, status, REFERERS[place % 3], f"Mozilla/5.0 (<i id=injected>{place})")
+        for place, path in enumerate(PATHS + ODD_PATHS)
+        for number in range(9)
+        for status in (200, 404, 500)
+    ]
+    (tmp_path / "odd.log").write_text("".join(lines), encoding="utf-8")
+    sessionize(tmp_path, "run", "odd.log")
+    sessionize(tmp_path, "report")
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.goto((tmp_path / "sessionize-out/report.html").as_uri())
+    for table in ("server-errors", "client-errors", "heaviest"):
+        assert set(PATHS) <= set(dict(rows(page, table))), table
+    assert figure(page, "health-hits") == len(lines)
     assert page.evaluate("window.injected") is None
     assert page.locator("[id*=injected], u, img, a[href]:not([href^='#'])").count() == 0
     assert not re.search("[\u202e\x1b]|token=secret", page.content())
-
-
-def test_the_headline_equals_the_tables(page, tables):
-    queries = {
-        "visits": "count(*) from visits",
-        "visitors": "count(distinct user_id) from visits",
-        "bounce-rate": "avg((pageviews = 1)::int) from visits",
-        "bot-share": "sum(bot_hits) / sum(hits) from traffic",
-        "hits": "sum(hits) from sessions",
-        "sessions": "count(*) from sessions",
-        "bot-sessions": "count(bot) from sessions",
-        "no-page-sessions": "count(*) from sessions where bot is null and pageviews = 0",
-        "median-length": "median(duration_us) / 1e6 from visits",
-    }
-    for name, query in queries.items():
-        figure = page.locator(f"[data-figure={name}]")
-        [(expected,)] = tables.sql(f"select {query}").fetchall()
-        assert float(figure.get_attribute("data-value")) == pytest.approx(expected), name
-        shown = figure.inner_text()
-        if isinstance(expected, int):
-            assert number(shown) == expected, name
-        elif shown.endswith("%"):
-            assert float(shown[:-1]) == pytest.approx(expected * 100, abs=0.5), name
-
-
-@pytest.mark.parametrize(
-    ("card", "query"),
-    [
-        ("landings", "landing_path, count(*) from visits"),
-        ("exits", "exit_path, count(*) from visits"),
-        ("bots", "bot, sum(hits) from sessions where bot is not null"),
-    ],
-    ids=["landings", "exits", "bots"],
-)
-def test_a_list_equals_the_tables(page, tables, card, query):
-    expected = dict(tables.sql(f"select {query} group by all").fetchall())
-    found = [(row[0], number(row[1])) for row in rows(page, card)]
-    assert len(found) >= 5
-    assert [count for _, count in found] == sorted(expected.values(), reverse=True)[: len(found)]
-    # The long name is shortened, and the reversing one escaped.
-    assert len([name for name, count in found if expected.get(name) != count]) <= 2
-
-
-def test_the_values_over_time_add_up_to_the_tables(page, tables):
-    def total(table, column):
-        return sum(number(row[column]) for row in rows(page, table) if row[1] != "No hits logged")
-
-    sums = "sum(visits), sum(hits), sum(bot_hits), sum(errors - server_errors), sum(server_errors)"
-    found = (total("visits-values", 1), *(total("health-values", column) for column in range(1, 5)))
-    assert [found] == tables.sql(f"select {sums} from traffic").fetchall()
-
-
-def assert_reads(plot, row):
-    """The read-out shows this row of the values: its time, then its first figure."""
-    readout = plot.locator(".readout")
-    expect(readout).to_have_css("opacity", "1")
-    expect(readout).to_contain_text(f"{row[0]} UTC")
-    expect(readout.locator("p").first).to_contain_text(row[1])
-    assert overflow(plot.page) == 0
-
-
-@pytest.mark.parametrize("chart", ["visits", "health"])
-def test_the_pointer_and_the_keyboard_give_values(page, chart):
-    plot, values = page.locator(f"#{chart}-chart"), rows(page, f"{chart}-values")
-    area = plot.locator(".chart").first
-    area.scroll_into_view_if_needed()
-    box, place = area.bounding_box(), len(values) * 3 // 4
-    page.mouse.move(box["x"] + box["width"] * (place + 0.5) / len(values), box["y"] + 20)
-    assert_reads(plot, values[place])
-    page.mouse.move(0, 0)
-    expect(plot.locator(".readout")).to_have_css("opacity", "0")
-
-    for _ in range(60):
-        page.keyboard.press("Tab")
-        if page.evaluate("document.activeElement.id") == f"{chart}-chart":
-            break
-    expect(plot).to_be_focused()
-    for key, place in [("Home", 0), ("ArrowRight", 1), ("End", -1), ("ArrowLeft", -2)]:
-        page.keyboard.press(key)
-        assert_reads(plot, values[place])
+    assert overflow(page) == 0

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from datetime import datetime
 from pathlib import Path
 from statistics import mean, median
 from urllib.parse import urlsplit
@@ -14,7 +15,7 @@ import pytest
 from binary import LOGS, ROOT, SITE, sessionize
 from log_model import HITS, REJECTS, SESSIONS, VISITS, grouped
 
-TABLES = ["sessions", "users", "rejects", "traffic", "top"]
+TABLES = ["sessions", "users", "rejects", "traffic", "top", "hits"]
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -63,11 +64,14 @@ def busy_landing_pages():
 
 
 def sources():
-    def source(visit):
+    def origin(visit):
         host = urlsplit(visit.landing.referer).hostname
-        return "direct" if host in (None, f"www.{SITE}") else host
+        if "utm_source=newsletter" in visit.landing.url:
+            return "Email", "newsletter"
+        return {None: ("Direct", None), f"www.{SITE}": ("Internal", None)}.get(host, ("Referral", host))
 
-    return [(name, len(visits), bounce_rate(visits)) for name, visits in grouped(VISITS, source)]
+    people = [visit for visit in VISITS if visit.is_person]
+    return [(*key, len(visits), bounce_rate(visits)) for key, visits in grouped(people, origin)]
 
 
 def bots():
@@ -86,9 +90,26 @@ def error_spikes():
     ]
 
 
-def failing_paths():
-    # With under 400 a day, the bound on `top` leaves no room for error.
-    return list(Counter(hit.path for hit in HITS if hit.status >= 500).items())
+def incident():
+    start, end = datetime(2026, 11, 3, 14), datetime(2026, 11, 3, 15)
+    failed = [hit for hit in HITS if hit.status >= 500 and start <= hit.time < end]
+    return [
+        (path, len(hits), len({hit.user[0] for hit in hits}))
+        for path, hits in grouped(failed, lambda hit: hit.path)
+    ]
+
+
+def costly_paths():
+    def figures(hits):
+        latency = pytest.approx(median(hit.latency_ms for hit in hits))
+        return len(hits), sum(hit.size for hit in hits), latency
+
+    return [(path, *figures(hits)) for path, hits in grouped(HITS, lambda hit: hit.path)]
+
+
+def errors_of_people():
+    hits = [hit for visit in VISITS if visit.is_person for hit in visit.hits]
+    return list(Counter(hit.path for hit in hits if hit.status == 404).items())
 
 
 def latency_spikes():
@@ -121,7 +142,9 @@ ANSWERS = {
     "Sources": sources,
     "Bots": bots,
     "Error spikes": error_spikes,
-    "Failing paths": failing_paths,
+    "An incident": incident,
+    "Bytes and latency by path": costly_paths,
+    "Hits with their sessions": errors_of_people,
     "Latency spikes": latency_spikes,
     "Returning visitors": returning_visitors,
     "Why lines were rejected": reasons,
@@ -131,6 +154,10 @@ QUERIES = [
     for heading, text in sections("README.md") + sections("docs/tables.md")
     for query in re.findall(r"```sql\n(.*?)```", text, flags=re.DOTALL)
 ]
+
+
+def names(row):
+    return [str(cell) for at, cell in enumerate(row) if at == 0 or isinstance(cell, str)]
 
 
 def test_every_query_in_the_docs_has_an_answer_here():
@@ -144,7 +171,7 @@ def test_a_query_gives_the_answer_that_the_log_does(heading, query):
     database.execute("set TimeZone = 'Asia/Kathmandu'")
     found, expected = database.sql(query).fetchall(), ANSWERS[heading]()
     assert expected
-    assert sorted(found) == sorted(expected, key=lambda row: row[0])
+    assert sorted(found, key=names) == sorted(expected, key=names)
 
 
 @pytest.mark.parametrize("table", TABLES)
@@ -166,6 +193,7 @@ def test_the_tables_have_as_many_rows_as_the_log_implies():
     expected = {
         "sessions": len(SESSIONS),
         "users": len({hit.user for hit in HITS}),
+        "hits": len(HITS),
         "rejects": len(REJECTS),
         "traffic": len(set(map(window_of, HITS))),
     }

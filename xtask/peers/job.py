@@ -1,8 +1,8 @@
-"""What the peers share. Each is run as `with_ENGINE.py LOG OUT` on a generated log.
+"""What the peers share. Each is run as `with_ENGINE.py LOG OUT [hits]` on a generated log.
 
 A peer does the core of the job as a user of its engine would write it, and saves
-OUT/sessions/*.parquet and OUT/users/*.parquet. It does less than sessionize, so the
-comparison leans its way:
+OUT/sessions/*.parquet and OUT/users/*.parquet, and if asked OUT/hits/*.parquet. It does
+less than sessionize, so the comparison leans its way:
 
 - Damaged lines are dropped, not kept in a `rejects` table. No other table is written.
 - There are no pageviews, assets, server errors, landing and exit paths, referer hosts,
@@ -26,6 +26,7 @@ class Job:
     log: Path
     sessions: Path
     users: Path
+    hits: Path | None
 
     @property
     def is_json(self) -> bool:
@@ -34,9 +35,10 @@ class Job:
 
 def from_command_line() -> Job:
     """Read the arguments and create the tables' directories."""
-    log, out = map(Path, sys.argv[1:])
-    job = Job(log, out / "sessions/all.parquet", out / "users/all.parquet")
-    for table in (job.sessions, job.users):
+    log, out = map(Path, sys.argv[1:3])
+    hits = out / "hits/all.parquet" if sys.argv[3:] else None
+    job = Job(log, out / "sessions/all.parquet", out / "users/all.parquet", hits)
+    for table in filter(None, (job.sessions, job.users, job.hits)):
         table.parent.mkdir(parents=True, exist_ok=True)
     return job
 

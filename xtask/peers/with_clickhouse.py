@@ -34,6 +34,10 @@ def events(job: Job) -> str:
 
 
 def run(job: Job) -> None:
+    hits = f"select * from ({events(job)}) where url != '' and status between 100 and 599"
+    if job.hits:
+        chdb.query(f"insert into function file({literal(job.hits)}) {hits} {SETTINGS}")
+        hits = f"select * from file({literal(job.hits)})"
     chdb.query(f"""
         insert into function file({literal(job.sessions)})
         select concat(any(who), '#', toString(k)) as user_id, session_index,
@@ -47,7 +51,7 @@ def run(job: Job) -> None:
             from (
                 select *,
                     ts - lagInFrame(ts, 1, ts) over (partition by k order by ts) > {GAP_US} as fresh
-                from ({events(job)}) where url != '' and status between 100 and 599))
+                from ({hits})))
         group by k, session_index {SETTINGS}""")
     chdb.query(f"""
         insert into function file({literal(job.users)})

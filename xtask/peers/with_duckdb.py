@@ -27,14 +27,14 @@ def events(job: Job) -> str:
 
 
 def run(job: Job) -> None:
+    duckdb.execute("set preserve_insertion_order = false; set enable_progress_bar = false")
+    hits = f"select * from ({events(job)}) where url <> '' and status between 100 and 599"
+    if job.hits:
+        duckdb.execute(f"copy ({hits}) to {literal(job.hits)}")
+        hits = f"from {literal(job.hits)}"
     duckdb.execute(f"""
-        set preserve_insertion_order = false;
-        set enable_progress_bar = false;
-
         create temp table sessions as
-        with events as (
-            select * from ({events(job)}) where url <> '' and status between 100 and 599
-        ), starts as (
+        with events as ({hits}), starts as (
             select *, coalesce(
                 ts - lag(ts) over (partition by k order by ts) > {GAP_US}, false)::int as fresh
             from events

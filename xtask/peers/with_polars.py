@@ -56,10 +56,14 @@ def combined_events(log: Path) -> pl.LazyFrame:
 
 def run(job: Job) -> None:
     events = json_events(job.log) if job.is_json else combined_events(job.log)
+    events = events.filter(col.url != "", col.status.is_between(100, 599))
+    if job.hits:
+        hits = events.collect()
+        hits.drop("k").write_parquet(job.hits, compression="snappy")
+        events = hits.lazy()
     starts_session = (col.k != col.k.shift()) | (col.ts.diff() > GAP_US)
     sessions = (
-        events.filter(col.url != "", col.status.is_between(100, 599))
-        .sort("k", "ts")
+        events.sort("k", "ts")
         .with_columns(id=starts_session.fill_null(True).cum_sum().set_sorted())
         .group_by("id", maintain_order=True)
         .agg(

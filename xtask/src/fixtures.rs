@@ -29,41 +29,27 @@ pub(crate) struct Args {
     format: Format,
 }
 
-struct Fixture {
-    name: &'static str,
-    format: Format,
-    seed: u64,
-    lines: u64,
-    days: Range<u64>,
+/// Each fixture's name and content.
+fn fixtures() -> Result<[(&'static str, Vec<u8>); 4]> {
+    Ok([
+        ("access.log", shop_log(Format::Combined, 1, 2_000, 0..2)?),
+        ("access.log.gz", shop_log(Format::Combined, 2, 5_000, 2..7)?),
+        ("events.jsonl", shop_log(Format::Json, 3, 1_000, 1..2)?),
+        ("shop.jsonl.gz", logs::showcase().into()),
+    ])
 }
 
-const FIXTURES: [Fixture; 3] = [
-    Fixture { name: "access.log", format: Format::Combined, seed: 1, lines: 2_000, days: 0..2 },
-    Fixture { name: "access.log.gz", format: Format::Combined, seed: 2, lines: 5_000, days: 2..7 },
-    Fixture { name: "events.jsonl", format: Format::Json, seed: 3, lines: 1_000, days: 1..2 },
-];
+fn shop_log(format: Format, seed: u64, lines: u64, days: Range<u64>) -> Result<Vec<u8>> {
+    let plan =
+        Plan { seed, lines, days, robot_percent: 15, one_hit_clients: false, damage_one_in: 300 };
+    let (site, mut text) = (logs::shop(), Vec::new());
+    format.write(&site, Traffic::new(&site, plan), &mut text)?;
+    Ok(text)
+}
 
-impl Fixture {
-    fn generate(&self) -> Result<Vec<u8>> {
-        let plan = Plan {
-            seed: self.seed,
-            lines: self.lines,
-            days: self.days.clone(),
-            robot_percent: 15,
-            one_hit_clients: false,
-            damage_one_in: 300,
-        };
-        let (site, mut text) = (logs::shop(), Vec::new());
-        self.format.write(&site, Traffic::new(&site, plan), &mut text)?;
-        Ok(text)
-    }
-
-    /// Compares by content, as compressed bytes vary with the compressor's version and the CPU.
-    fn is_current(&self, dir: &Path) -> Result<bool> {
-        let stored = read(&dir.join(self.name));
-        let generated = self.generate()?;
-        Ok(stored.is_ok_and(|stored| stored == generated))
-    }
+/// Compares by content, as compressed bytes vary with the compressor's version and the CPU.
+fn is_current(path: &Path, text: &[u8]) -> bool {
+    read(path).is_ok_and(|stored| stored == text)
 }
 
 pub(crate) fn run(workspace: &Workspace, args: &Args) -> Result<()> {
@@ -72,13 +58,12 @@ pub(crate) fn run(workspace: &Workspace, args: &Args) -> Result<()> {
         return Ok(());
     }
     let dir = workspace.root.join("fixtures");
-    for fixture in &FIXTURES {
-        let path = dir.join(fixture.name);
-        if fixture.is_current(&dir)? {
+    for (name, text) in fixtures()? {
+        let path = dir.join(name);
+        if is_current(&path, &text) {
             println!("{} is up to date", path.display());
         } else {
-            write(&path, &fixture.generate()?)
-                .with_context(|| format!("cannot write {}", path.display()))?;
+            write(&path, &text).with_context(|| format!("cannot write {}", path.display()))?;
             println!("Wrote {}", path.display());
         }
     }
@@ -114,9 +99,11 @@ mod tests {
     #[test]
     fn committed_fixtures_are_what_the_generator_writes() -> Result<()> {
         let dir = Workspace::locate()?.root.join("fixtures");
-        for fixture in &FIXTURES {
-            let name = fixture.name;
-            assert!(fixture.is_current(&dir)?, "{name} is stale: run `cargo xtask fixtures`");
+        for (name, text) in fixtures()? {
+            assert!(
+                is_current(&dir.join(name), &text),
+                "{name} is stale: run `cargo xtask fixtures`"
+            );
         }
         Ok(())
     }

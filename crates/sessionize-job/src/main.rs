@@ -10,6 +10,7 @@ mod advice;
 
 mod cli;
 mod outcome;
+mod reading;
 
 mod follow;
 mod spark;
@@ -27,6 +28,9 @@ fn main() -> ExitCode {
     let problems = match cli.command {
         Command::Run(args) => commands::run(&args),
         Command::Follow(args) => commands::follow(&args),
+        Command::Serve(args) => commands::serve(&args),
+        Command::Query(args) => commands::query(&args),
+        Command::Export(args) => commands::export(&args),
         Command::Report(args) => commands::report(&args),
         Command::Recompute(args) => commands::recompute(&args),
         Command::Status(args) => commands::status(&args),

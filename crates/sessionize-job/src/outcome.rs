@@ -19,6 +19,8 @@ pub(crate) struct Outcome {
     pub hints: Vec<String>,
     pub warnings: Vec<String>,
     pub failures: Vec<Error>,
+    /// Whether a file was met that cannot be read as an access log.
+    pub has_unread_files: bool,
     /// Whether the sources gave a warning for the first time.
     pub has_news: bool,
     /// Nothing if there are no tables, because there was no log to make them from.
@@ -37,12 +39,15 @@ impl Outcome {
     pub(crate) fn of_pass(job: &mut Job, sources: &Sources, is_quiet: bool) -> Result<Self> {
         let pass = job.pass(sources)?;
         let read = pass.sources;
+        let is_unread = |warning: &Warning| matches!(warning, Warning::NotALog { .. });
+        let has_unread_files = read.warnings.iter().chain(&read.reminders).any(is_unread);
         let reminders = read.reminders.iter().filter(|_| !is_quiet || read.logs == 0);
         let mut warnings = Vec::from_iter(read.warnings.iter().map(Warning::to_string));
         warnings.extend(advice::sort_out(job.take_notices()));
         let has_news = !warnings.is_empty();
         warnings.extend(reminders.map(Warning::to_string));
         Ok(Self {
+            has_unread_files,
             counts: pass.counts,
             pending: read.pending,
             old_copies: read.old_copies,

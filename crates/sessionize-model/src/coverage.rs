@@ -11,6 +11,9 @@ const SITES: &str = "sessionize.sites";
 const DOUBT: &str = "sessionize.doubt";
 const FIRST_HIT: &str = "sessionize.first_hit";
 const LAST_HIT: &str = "sessionize.last_hit";
+const KEPT_FROM: &str = "sessionize.kept_from";
+const HITS_SINCE: &str = "sessionize.hits_since";
+const UPGRADED_AT: &str = "sessionize.upgraded_at";
 
 /// The zone, the sites and the span of time that a table covers.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -24,12 +27,18 @@ pub struct Coverage {
     pub span: Option<Span>,
     /// Why the log cannot tell how many people came, unless it can.
     pub doubt: Option<Doubt>,
+    /// The time before which rows are no longer kept.
+    pub kept_from: Option<Timestamp>,
+    /// When `hits` was started, if it lacks the lines read before.
+    pub hits_since: Option<Timestamp>,
+    /// When the output was upgraded, if it holds lines that an earlier release counted.
+    pub upgraded_at: Option<Timestamp>,
 }
 
 impl Coverage {
     /// The coverage of a table that is being written.
     pub fn new(timezone: &str, sites: Sites, span: Option<Span>) -> Self {
-        Self { timezone: Some(timezone.to_owned()), sites, span, doubt: None }
+        Self { timezone: Some(timezone.to_owned()), sites, span, ..Self::default() }
     }
 
     /// The key-value metadata that stands for it. Times are in RFC 3339, and commas part the sites.
@@ -43,6 +52,9 @@ impl Coverage {
             (TIMEZONE, self.timezone.clone()),
             (SITES, Some(self.sites.hosts().join(","))),
             (DOUBT, self.doubt.map(|doubt| doubt.as_str().to_owned())),
+            (KEPT_FROM, self.kept_from.map(text)),
+            (HITS_SINCE, self.hits_since.map(text)),
+            (UPGRADED_AT, self.upgraded_at.map(text)),
             (FIRST_HIT, self.span.map(|span| text(span.start()))),
             (LAST_HIT, self.span.map(|span| text(span.end()))),
         ];
@@ -60,6 +72,9 @@ impl Coverage {
             timezone: properties.get(TIMEZONE).cloned(),
             sites: Sites::new(hosts),
             doubt: properties.get(DOUBT).and_then(|word| Doubt::named(word)),
+            kept_from: time(KEPT_FROM),
+            hits_since: time(HITS_SINCE),
+            upgraded_at: time(UPGRADED_AT),
             span: time(FIRST_HIT).zip(time(LAST_HIT)).map(|(first, last)| Span::new(first, last)),
         }
     }

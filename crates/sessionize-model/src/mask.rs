@@ -1,8 +1,11 @@
-//! Hides the email addresses and tokens in a path.
+//! Hides what is personal in a path, a client's address, or text that a visitor chose.
 
 use std::borrow::Cow;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::sync::LazyLock;
 
 use percent_encoding::percent_decode;
+use regex::bytes::{Captures, Regex};
 
 /// Stands for a segment that holds an email address.
 pub const EMAIL: &str = "(email)";
@@ -11,22 +14,80 @@ pub const TOKEN: &str = "(token)";
 
 const TOKEN_DIGITS: usize = 20;
 
-/// Replaces each segment of `path` that holds an email address or a token, escaped or not.
+fn pattern(text: &str) -> Regex {
+    Regex::new(&format!("(?s-u){text}")).expect("the pattern is a valid constant")
+}
+
+/// From where parameters start, also if a broken link has escaped or dropped its `?`.
+static PARAMETERS: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)[?#;].*|(?:&|%3f|%3b|%23|%26).*(?:=|%3d).*"));
+/// ASP.NET's session in a path, as in `/(S(lit3py55t21z5v55vlm25s55))/cart`.
+static SESSION_SEGMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"/\((?:[A-Z]\([^/()]*\))+\)"));
+/// What leads up to a host, its user and password, and the host.
+static AUTHORITY: LazyLock<Regex> = LazyLock::new(|| pattern(r"(^[^/]*//|://|^)([^/]*@)?([^/]*)"));
+
+/// A path or url without parameters, sessions and passwords. If it `is_masked`, it also loses what
+/// [`text`] hides, and an address in a host's place is cut to its [`network`].
 ///
-/// `path` should have no query. UTF-8 stays UTF-8, and masking twice changes nothing more.
+/// UTF-8 stays UTF-8, and masking twice changes nothing more.
 ///
 /// ```
 /// use sessionize_model::mask;
 ///
-/// assert_eq!(*mask::path(b"/users/ann%40example.org/edit"), *b"/users/(email)/edit");
+/// assert_eq!(*mask::path(b"/users/ann%40example.org/edit;id=7", true), *b"/users/(email)/edit");
 /// ```
-pub fn path(path: &[u8]) -> Cow<'_, [u8]> {
-    let segments = || path.split(|byte| *byte == b'/');
-    if segments().all(|segment| stand_in(segment).is_none()) {
-        return path.into();
+pub fn path(path: &[u8], is_masked: bool) -> Cow<'_, [u8]> {
+    let is_special =
+        |byte: &u8| matches!(byte, b'?' | b'#' | b';' | b'&' | b'=' | b'%' | b'(' | b':' | b'@');
+    if path.starts_with(b"/") && !path.starts_with(b"//") && !path.iter().any(is_special) {
+        return if is_masked { text(path) } else { path.into() };
     }
-    let masked = segments().map(|segment| stand_in(segment).map_or(segment, str::as_bytes));
-    Vec::from_iter(masked).join(&b'/').into()
+    let path = PARAMETERS.replace(path, b"");
+    let path = SESSION_SEGMENT.replace_all(&path, b"");
+    let path = AUTHORITY.replace_all(&path, |found: &Captures<'_>| match network(&found[3]) {
+        Some(IpAddr::V4(first)) if is_masked => [&found[1], first.to_string().as_bytes()].concat(),
+        Some(first) if is_masked => [&found[1], format!("[{first}]").as_bytes()].concat(),
+        _ => [&found[1], &found[3]].concat(),
+    });
+    match &*path {
+        [] => b"/".into(),
+        path if is_masked => text(path).into_owned().into(),
+        path => path.to_vec().into(),
+    }
+}
+
+/// Replaces each part between slashes that holds an email address or a token, escaped or not. A token
+/// keeps a file's ending, which tells what kind of thing it names.
+pub fn text(text: &[u8]) -> Cow<'_, [u8]> {
+    let segments = || text.split(|byte| *byte == b'/');
+    if segments().all(|segment| stand_in(segment).is_none()) {
+        return text.into();
+    }
+    let masked = |segment: &[u8]| match stand_in(segment) {
+        None => segment.to_vec(),
+        Some(TOKEN) => [TOKEN.as_bytes(), ending(segment)].concat(),
+        Some(other) => other.into(),
+    };
+    Vec::from_iter(segments().map(masked)).join(&b'/').into()
+}
+
+fn ending(segment: &[u8]) -> &[u8] {
+    let ending = memchr::memrchr(b'.', segment).map_or(&[][..], |dot| &segment[dot..]);
+    let is_short =
+        (3..=6).contains(&ending.len()) && ending[1..].iter().all(u8::is_ascii_alphanumeric);
+    if is_short || ending == b".webmanifest" { ending } else { b"" }
+}
+
+/// The first address of the /24 or /48 of `host`, which may have brackets, a zone or a port. It is
+/// nothing for a name.
+pub fn network(host: &[u8]) -> Option<IpAddr> {
+    let bare = str::from_utf8(host).ok()?.trim_start_matches('[').split([']', '%']).next()?;
+    let address: IpAddr =
+        bare.parse().or_else(|_| bare.split(':').next().unwrap_or_default().parse()).ok()?;
+    Some(match address.to_canonical() {
+        IpAddr::V4(address) => Ipv4Addr::from_bits(address.to_bits() >> 8 << 8).into(),
+        IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 80 << 80).into(),
+    })
 }
 
 fn stand_in(segment: &[u8]) -> Option<&'static str> {
@@ -99,8 +160,8 @@ mod tests {
     use super::*;
 
     fn masked(segment: &str) -> String {
-        let once = path(format!("/a/{segment}/").as_bytes()).into_owned();
-        assert_eq!(path(&once), once);
+        let once = path(format!("/a/{segment}/").as_bytes(), true).into_owned();
+        assert_eq!(path(&once, true), once);
         String::from_utf8(once[3..once.len() - 1].to_vec()).unwrap()
     }
 
@@ -113,13 +174,13 @@ mod tests {
         for token in [
             "3f9a61c07be24d58a1f0",
             "123E4567-E89B-12D3-A456-426614174000",
-            "invoice-00000000-0000-4000-8000-000000000001.pdf",
             "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.x",
             "c2VjcmV0IHBhc3N3b3JkIQ%3D%3D",
             "01ARZ3NDEKTSV4RRFFQ69G5FAV",
         ] {
             assert_eq!(masked(token), TOKEN, "{token}");
         }
+        assert_eq!(masked("invoice-00000000-0000-4000-8000-000000000001.pdf"), "(token).pdf");
     }
 
     #[test]

@@ -1,20 +1,16 @@
 //! Prints the pages on which visits start, from the output directory given as the argument.
 
 use std::env;
-use std::path::Path;
 
-use sessionize_report::text::counted;
-use sessionize_report::{Error, Options, read};
+use sessionize_report::{Error, Options, Question, Reader};
 
 fn main() -> Result<(), Error> {
     let Some(out) = env::args_os().nth(1) else {
         println!("Give the directory that `sessionize run` wrote, as in sessionize-out.");
         return Ok(());
     };
-    let report = read(Path::new(&out), Options::default())?;
-    println!("{}", counted(report.totals.visits, "visit"));
-    for page in &report.landings.rows {
-        println!("{:>8} {} ({})", page.visits, page.name, counted(page.bounces, "bounce"));
-    }
+    let question =
+        Question::parse("visits", [("by", "landing_path"), ("measures", "visits,bounces")])?;
+    println!("{}", Reader::new(out, Options::default()).ask(&question)?);
     Ok(())
 }

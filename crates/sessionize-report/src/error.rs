@@ -1,4 +1,4 @@
-//! Why a report cannot be made or served.
+//! Why a question cannot be answered, or the page served.
 
 use std::io;
 use std::net::SocketAddr;
@@ -8,13 +8,13 @@ use sessionize_core::parallel::SpawnError;
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why a report cannot be made or served.
+/// Why a question cannot be answered, or the page served.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// `since` is not before `until`.
-    #[error("the period must start before it ends")]
-    EmptyPeriod,
+    /// A word of the question is wrong. The message says what to give in its place.
+    #[error("{0}")]
+    BadQuestion(String),
     /// A table's directory is missing, cannot be listed, or has no Parquet file.
     #[error("cannot read a {table} table in {}", dir.display())]
     NoTable {
@@ -25,7 +25,7 @@ pub enum Error {
         /// Why the table cannot be listed.
         source: io::Error,
     },
-    /// A table's file cannot be opened.
+    /// A table's file cannot be opened or read.
     #[error("cannot open {}", path.display())]
     Open {
         /// The file.
@@ -47,6 +47,9 @@ pub enum Error {
         /// What is wrong with it.
         source: Box<dyn std::error::Error + Send + Sync>,
     },
+    /// Rows cannot be written.
+    #[error("cannot write the rows")]
+    Write(#[source] io::Error),
     /// A thread to read files on cannot be started.
     #[error(transparent)]
     Thread(#[from] SpawnError),
@@ -58,4 +61,17 @@ pub enum Error {
         /// What the system said.
         source: io::Error,
     },
+}
+
+pub(crate) fn bad<T>(problem: impl Into<String>) -> Result<T> {
+    Err(Error::BadQuestion(problem.into()))
+}
+
+/// The refusal of a word that is none of the `known` ones.
+pub(crate) fn unknown<'a, T>(
+    what: &str,
+    word: &str,
+    known: impl IntoIterator<Item = &'a str>,
+) -> Result<T> {
+    bad(format!("there is no {what} {word:?}; give one of {}", Vec::from_iter(known).join(", ")))
 }

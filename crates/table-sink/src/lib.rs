@@ -29,7 +29,7 @@ pub use self::doris::DorisSink;
 #[cfg(feature = "parquet")]
 pub use self::parquet::{
     Damage, FinishedPart, Incoming, Intake, IntakePart, Leftover, LeftoverKind, ParquetSink,
-    StoredRows, check_part,
+    ParquetStream, StoredRows, check_part,
 };
 #[cfg(feature = "postgres")]
 pub use self::postgres::PostgresSink;

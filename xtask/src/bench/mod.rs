@@ -7,6 +7,7 @@ mod increment;
 mod machine;
 mod mirror;
 mod peers;
+mod query;
 mod scale;
 mod sketch;
 mod spark;
@@ -32,6 +33,8 @@ const MIB: f64 = (1 << 20) as f64;
 enum Scenario {
     /// The same job in DuckDB, Polars and ClickHouse, checked to agree
     Peers,
+    /// Questions beside DuckDB on the same files, and whole views of the dashboard
+    Query,
     /// Later runs beside the first: 1% more lines, nothing new, and 20,000 archives already read
     Increment,
     /// One thread and two, ten times the lines (12 GB of disk), and those under --memory 512M
@@ -71,14 +74,21 @@ pub(crate) struct Args {
     /// Who visits
     #[arg(long, value_delimiter = ',', default_value = "site")]
     shape: Vec<Shape>,
-    /// How lines are written; for `mirror` and `spark` the default is combined
+    /// How lines are written; for `mirror`, `query` and `spark` the default is combined
     #[arg(long, value_delimiter = ',', default_value = "combined,json")]
     #[arg(default_value_if("scenario", "mirror", "combined"))]
+    #[arg(default_value_if("scenario", "query", "combined"))]
     #[arg(default_value_if("scenario", "spark", "combined"))]
     format: Vec<Format>,
     /// Another seed gives other logs of the same kind
     #[arg(long, default_value_t = 1)]
     seed: u64,
+    /// Whether each engine of `peers` also writes a row for each hit
+    #[arg(long, value_delimiter = ',', default_value = "false,true")]
+    hits: Vec<bool>,
+    /// Seconds of rest before each timed run of `peers`, in which free memory goes cold as under cron
+    #[arg(long, default_value_t = 6)]
+    pause: u64,
     /// Add one run of GoAccess, which must be installed, to the peers
     #[arg(long)]
     goaccess: bool,
@@ -179,6 +189,7 @@ pub(crate) fn run(workspace: &Workspace, args: &Args) -> Result<()> {
     };
     match args.scenario {
         Scenario::Peers => peers::run(&bench()?),
+        Scenario::Query => query::run(&bench()?),
         Scenario::Increment => increment::run(&bench()?),
         Scenario::Mirror => mirror::run(&bench()?),
         Scenario::Scale => scale::run(&bench()?),

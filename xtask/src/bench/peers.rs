@@ -2,6 +2,8 @@
 
 use std::path::Path;
 use std::process::Command;
+use std::thread;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 
@@ -9,6 +11,7 @@ use super::totals::Totals;
 use super::{Bench, cost_table, count_lines, machine, print_heading};
 use crate::logs::{Format, LargeLog};
 use crate::measure::Cost;
+use crate::process;
 use crate::venv::Venv;
 
 struct Peer {
@@ -26,7 +29,7 @@ const PEERS: [Peer; 3] = [
 pub(super) fn run(bench: &Bench<'_>) -> Result<()> {
     let venv = Venv::provision(bench.workspace, "peers")?;
     for log in bench.logs() {
-        compare(bench, &venv, log)?;
+        bench.args.hits.iter().try_for_each(|has_hits| compare(bench, &venv, log, *has_hits))?;
     }
     let mut versions = bench.version()?;
     for Peer { name, package, .. } in PEERS {
@@ -34,16 +37,21 @@ pub(super) fn run(bench: &Bench<'_>) -> Result<()> {
     }
     println!("{}.\n{versions}.", machine::describe());
     println!(
-        "Median wall-clock time and highest peak of {} interleaved runs, with the log in the page \
-         cache.\nThe peers' times include starting Python; xtask/peers/job.py lists what they \
+        "Median wall-clock time and highest peak of {} interleaved runs, each after a pause, with the \
+         log in the page cache.\nThe peers' times include starting Python; xtask/peers/job.py lists what they \
          leave out.",
         bench.args.runs
     );
     Ok(())
 }
 
-fn compare(bench: &Bench<'_>, venv: &Venv<'_>, log: LargeLog) -> Result<()> {
+fn compare(bench: &Bench<'_>, venv: &Venv<'_>, log: LargeLog, has_hits: bool) -> Result<()> {
     let path = log.cached(bench.workspace)?;
+    let rested = |command: &Command| {
+        process::run(&mut Command::new("sync"))?;
+        thread::sleep(Duration::from_secs(bench.args.pause));
+        Cost::of(command)
+    };
     let (mut ours, mut floor) = (Vec::new(), Vec::new());
     let mut theirs = PEERS.map(|_| Vec::new());
     let mut counts = String::new();
@@ -56,11 +64,21 @@ fn compare(bench: &Bench<'_>, venv: &Venv<'_>, log: LargeLog) -> Result<()> {
         floor.push(count_lines(&path)?);
         let scratch = bench.scratch()?;
         let out = scratch.path().join("sessionize");
-        ours.push(Cost::of(&bench.sessionize(&path, &out))?);
+        ours.push(rested(bench.sessionize(&path, &out).arg(if has_hits {
+            "--hits"
+        } else {
+            "--no-hits"
+        }))?);
         let expected = Totals::read(venv, &out)?;
         for (peer, costs) in PEERS.iter().zip(&mut theirs) {
             let out = scratch.path().join(peer.name);
-            costs.push(Cost::of(venv.python().arg(peer.script).arg(&path).arg(&out))?);
+            costs.push(rested(
+                venv.python()
+                    .arg(peer.script)
+                    .arg(&path)
+                    .arg(&out)
+                    .args(has_hits.then_some("hits")),
+            )?);
             Totals::read(venv, &out)?.check(&expected).with_context(|| {
                 format!("{} disagrees with sessionize on {}", peer.name, path.display())
             })?;
@@ -75,6 +93,7 @@ fn compare(bench: &Bench<'_>, venv: &Venv<'_>, log: LargeLog) -> Result<()> {
     rows.extend(goaccess.iter().map(|cost| ("GoAccess", std::slice::from_ref(cost))));
     rows.push(("`wc -l` (the floor)", &floor));
     print_heading(log, &path)?;
+    println!("{} a row for each hit:\n", if has_hits { "With" } else { "Without" });
     println!("{}", cost_table("engine", "ratio to ours", &rows));
     println!("All find {counts}, with equal hits, bytes, errors and duration.\n");
     Ok(())

@@ -6,12 +6,14 @@
 mod format;
 mod large;
 mod shop;
+mod showcase;
 mod site;
 mod traffic;
 
 pub(crate) use self::format::Format;
 pub(crate) use self::large::{LargeLog, Shape};
 pub(crate) use self::shop::shop;
+pub(crate) use self::showcase::showcase;
 pub(crate) use self::traffic::{Plan, Traffic};
 
 type Random = rand::rngs::Xoshiro256PlusPlus;

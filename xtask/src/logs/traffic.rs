@@ -13,7 +13,7 @@ use super::site::{EXTERNAL_REFERERS, Site};
 use super::{DAY, HOUR, Random, SECOND};
 
 /// How many visits start in each hour of the day, relatively.
-const RHYTHM: [u64; 24] =
+pub(super) const RHYTHM: [u64; 24] =
     [3, 2, 2, 2, 3, 4, 6, 9, 12, 15, 17, 18, 19, 20, 20, 19, 18, 16, 15, 14, 12, 9, 6, 4];
 const MEAN_HITS_PER_VISIT: u32 = 9;
 /// The clock's step. Visits are planned one step at a time.
@@ -228,6 +228,6 @@ fn share(total: u64, part: u64, whole: u64) -> u64 {
 }
 
 /// Turns a uniform draw from 0..1 into a rank below `count`, by Zipf's law.
-fn popular(draw: f64, count: usize) -> usize {
+pub(super) fn popular(draw: f64, count: usize) -> usize {
     (((count + 1) as f64).powf(draw) as usize - 1).min(count - 1)
 }

@@ -14,6 +14,8 @@ use super::logs::{Log, Logs};
 /// Values of `--lateness`, in seconds.
 const LATENESSES: [i64; 4] = [60, 600, 3600, 4 * 3600];
 
+const GAPS: [&str; 3] = ["30m", "5m", "2h"];
+
 /// Fewer equal hits in two files may be chance, and then count twice.
 const FEWEST_REPEATED: usize = 8;
 
@@ -24,6 +26,7 @@ pub(super) struct World {
     pub(super) site: Option<&'static str>,
     /// In seconds.
     pub(super) lateness: Option<i64>,
+    pub(super) gap: &'static str,
     /// What would be committed if no run had met a fault, which no race can change.
     pub(super) undisturbed: Ledger,
     /// What the operator asks for, until a run has done it.
@@ -34,7 +37,7 @@ impl World {
     pub(super) fn new(random: Random, logs: Logs, seals: bool) -> Self {
         let (lines, undisturbed, orders) =
             (Lines::new(seals), Ledger::default(), Orders::default());
-        Self { random, lines, logs, site: None, lateness: None, undisturbed, orders }
+        Self { random, lines, logs, site: None, lateness: None, gap: GAPS[0], undisturbed, orders }
     }
 
     pub(super) fn seals(&self) -> bool {
@@ -61,6 +64,21 @@ pub(super) struct Orders {
     pub(super) rebuild: bool,
     /// After the next run, whether or not that ends well.
     pub(super) reap: bool,
+    /// After the next run that ends well.
+    pub(super) amendment: Option<Amendment>,
+}
+
+/// Changes what is counted already, and returns the command that does so.
+pub(super) type Amendment = fn(&mut World) -> Vec<String>;
+
+pub(super) fn recompute(world: &mut World) -> Vec<String> {
+    world.gap = GAPS[world.random.random_range(0..GAPS.len())];
+    ["recompute", "--gap", world.gap].map(String::from).into()
+}
+
+fn order(world: &mut World, amendment: Amendment) -> Result<()> {
+    world.orders.amendment = Some(amendment);
+    Ok(())
 }
 
 impl Orders {
@@ -92,6 +110,7 @@ const ACTIONS: &[Action] = &[
     Action { name: "delete", weight: 3, apply: |world| world.logs.delete_oldest() },
     Action { name: "pipe", weight: 2, apply: pipe },
     Action { name: "reap", weight: 4, apply: reap },
+    Action { name: "recompute", weight: 4, apply: |world| order(world, recompute) },
     REBUILD,
 ];
 

@@ -17,6 +17,7 @@ pub(super) enum Sweep {
     First,
     Incremental,
     Rebuild,
+    Recompute,
     /// The first write to the pinned output of format 1.
     Upgrade,
 }

@@ -7,7 +7,7 @@ use clap::ValueEnum;
 use rand::{RngExt, SeedableRng};
 
 use super::Random;
-use super::actions::{APPEND, Action, Orders, REBUILD, SET_LATENESS, World};
+use super::actions::{self, APPEND, Action, Orders, REBUILD, SET_LATENESS, World};
 use super::case::Sweep;
 use super::fault::{Ending, Fault, FaultKind};
 use super::logs::Logs;
@@ -84,7 +84,15 @@ impl<'a> History<'a> {
                 self.committed.extend(step.wanted);
             } else {
                 self.recover(&mut output, &step, calls)?;
+                let amendment = self.world.orders.amendment;
                 self.settle(&output, step)?;
+                if let Some(amendment) = amendment {
+                    let step =
+                        Step::amend(self.bench, &mut self.world, &self.committed, amendment)?;
+                    let calls = self.on_copy(&output, &step, None)?.calls;
+                    self.recover(&mut output, &step, calls)?;
+                    self.settle(&output, step)?;
+                }
             }
         }
         Ok(())
@@ -97,6 +105,11 @@ impl<'a> History<'a> {
             let step = Step::plan(self.bench, &mut self.world, &self.committed)?;
             self.attempt(&mut output, &step.invocation, &step, None)?;
             self.settle(&output, step)?;
+        }
+        if sweep == Sweep::Recompute {
+            let step =
+                Step::amend(self.bench, &mut self.world, &self.committed, actions::recompute)?;
+            return self.fail_each_call(&output, &step, kind);
         }
         if self.world.seals() {
             self.act(&SET_LATENESS)?;

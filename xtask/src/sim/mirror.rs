@@ -10,7 +10,7 @@ use test_servers::doris::{Doris, Fault};
 use super::Random;
 use super::tables::{self, Reader, Rows};
 
-const TABLES: [&str; 5] = ["sessions", "users", "rejects", "traffic", "top"];
+const TABLES: [&str; 6] = ["sessions", "users", "rejects", "traffic", "top", "hits"];
 const FAULTS: [Fault; 4] =
     [Fault::Fail, Fault::DropBeforeCommit, Fault::DropAfterCommit, Fault::PublishTimeout];
 
@@ -47,7 +47,7 @@ impl Mirror {
     }
 
     pub(super) fn url(&self) -> String {
-        self.doris.url()
+        format!("{}?tables={}", self.doris.url(), TABLES.join(","))
     }
 
     pub(super) fn is_down(&self) -> bool {

@@ -6,7 +6,7 @@ use std::{fs, mem};
 use anyhow::{Context, Result, ensure};
 use rand::RngExt;
 
-use super::actions::World;
+use super::actions::{Amendment, World};
 use super::ledger::Ledger;
 use super::logs::LIVE_NAME;
 use super::output::{Bench, Invocation, Output};
@@ -47,6 +47,21 @@ impl Step {
         world.undisturbed = after(&world.undisturbed);
         world.lines.watermark = world.undisturbed.watermark;
         Ok(Self { invocation, recovery, wanted })
+    }
+
+    /// A command that reads no new line. All lines so far are in one of `committed`.
+    pub(super) fn amend(
+        bench: Bench<'_>,
+        world: &mut World,
+        committed: &[Outcome],
+        amendment: Amendment,
+    ) -> Result<Self> {
+        let invocation = Invocation { args: amendment(world), ..Invocation::default() };
+        let amended = |Outcome { ledger, .. }: &Outcome| {
+            Ok(Outcome { ledger: ledger.clone(), tables: fresh_run(bench, world, ledger)? })
+        };
+        let wanted = committed.iter().map(amended).collect::<Result<_>>()?;
+        Ok(Self { recovery: invocation.clone(), invocation, wanted })
     }
 }
 
@@ -95,7 +110,7 @@ fn fresh_run(bench: Bench<'_>, world: &World, ledger: &Ledger) -> Result<Tables>
         all_lines.split_inclusive('\n').filter(|line| !ledger.too_late.contains(line.trim_end()));
     fs::write(bench.dir.join("all.log"), String::from_iter(in_time))?;
     let mut invocation = Invocation::default()
-        .with(&["run", "all.log", "--threads", "1"])
+        .with(&["run", "all.log", "--threads", "1", "--gap", world.gap])
         .with(world.fixed_settings());
     if let Some(site) = world.site {
         invocation = invocation.with(&["--site", site]);

@@ -21,7 +21,24 @@ type Columns = &'static [&'static str];
 
 /// Those that depend on the lines alone, and not on the files or runs they came in, if not all do.
 fn compared_columns(table: &str) -> Option<Columns> {
-    (table == "rejects").then_some(&["reason", "raw"])
+    match table {
+        "rejects" => Some(&["reason", "raw"]),
+        "hits" => Some(&[
+            "timestamp",
+            "user_id",
+            "path",
+            "query",
+            "status",
+            "bytes_sent",
+            "referer",
+            "client_ip",
+            "user_agent",
+            "kind",
+            "is_pageview",
+            "bot",
+        ]),
+        _ => None,
+    }
 }
 
 /// Nothing if `found` may stand for `wanted`.

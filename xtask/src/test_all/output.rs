@@ -14,6 +14,13 @@ pub(super) const CHROMIUM: Program = Program {
     brew: "chromium",
 };
 
+pub(super) const FIREFOX: Program = Program {
+    name: "Firefox",
+    probe: "command -v firefox-esr || command -v firefox",
+    apt: "firefox-esr",
+    brew: "firefox",
+};
+
 pub(super) fn readers(workspace: &Workspace) -> Result<()> {
     let newest = Venv::provision(workspace, "readers")?;
     let oldest = Venv::provision(workspace, "old-readers")?;

@@ -30,7 +30,11 @@ pub(super) const SUITES: &[Suite] = &[
     Suite { name: "doctests", needs: &[], run: doctests },
     Suite { name: "ytsaurus", needs: &[PYTHON], run: clusters::ytsaurus },
     Suite { name: "readers", needs: &[PYTHON], run: output::readers },
-    Suite { name: "browser", needs: &[PYTHON, output::CHROMIUM], run: output::browser },
+    Suite {
+        name: "browser",
+        needs: &[PYTHON, output::CHROMIUM, output::FIREFOX],
+        run: output::browser,
+    },
     Suite { name: "sim", needs: &[], run: crate::sim::quick },
     Suite { name: "spark", needs: &[PYTHON, JAVA], run: clusters::spark },
 ];

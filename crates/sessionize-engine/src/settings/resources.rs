@@ -13,6 +13,7 @@ const OVERHEAD_ALLOWANCE: usize = 80 << 20;
 #[derive(Clone, Copy, Debug)]
 pub struct Resources {
     pub(crate) threads: usize,
+    memory: usize,
     /// For each thread's fragments, before they spill.
     pub(crate) fragment_bytes: usize,
     /// For each thread's changed rows, before they spill.
@@ -41,11 +42,22 @@ impl Resources {
         let free = memory - (threads * THREAD_OVERHEAD).saturating_sub(OVERHEAD_ALLOWANCE);
         Self {
             threads,
+            memory: free,
             fragment_bytes: free / 5 * 2 / threads,
             row_bytes: free / 5 * 2 / threads,
             sink_bytes: free / 5 * 2,
             open_fragments: (free / threads / (16 << 10)).clamp(16, 2048),
         }
+    }
+
+    /// How many threads may work.
+    pub fn threads(&self) -> usize {
+        self.threads
+    }
+
+    /// The bytes that they may share.
+    pub fn memory(&self) -> usize {
+        self.memory
     }
 
     /// Whether the memory leaves no room for what an allocator holds back of freed blocks. Under long

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use sessionize_core::time::{Span, Timestamp};
+use sessionize_model::tables::hits;
 use sessionize_model::{Coverage, Doubt, Evidence, Sites};
 use table_sink::Snapshot;
 use window_engine::Freed;
@@ -154,6 +155,9 @@ impl Head {
     pub(crate) fn coverage(&self) -> Coverage {
         let mut coverage = Coverage::new(&self.settings.timezone, self.sites(), self.span());
         coverage.doubt = self.evidence.doubt();
+        let time = |seconds: i64| Timestamp::from_micros(seconds.saturating_mul(1_000_000));
+        coverage.hits_since = self.table(hits::SCHEMA.name).whole_since.map(time);
+        coverage.upgraded_at = self.upgraded_at.map(time);
         coverage
     }
 

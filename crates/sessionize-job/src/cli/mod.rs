@@ -3,8 +3,9 @@
 mod follow;
 mod inspect;
 pub(crate) mod manual;
-mod report;
+mod questions;
 mod run;
+mod serve;
 mod settings;
 mod shared;
 mod size;
@@ -19,14 +20,15 @@ use clap::{Parser, Subcommand};
 
 pub(crate) use self::follow::FollowArgs;
 pub(crate) use self::inspect::InspectArgs;
-pub(crate) use self::report::ReportArgs;
+pub(crate) use self::questions::{ExportArgs, ExportFormat, QueryArgs, ReportArgs};
 pub(crate) use self::run::RunArgs;
+pub(crate) use self::serve::{AccessArgs, ServeArgs};
 pub(crate) use self::settings::SettingArgs;
 pub(crate) use self::shared::{MirrorArgs, OutputArgs, ResourceArgs};
 pub(crate) use self::spark::SparkArgs;
 pub(crate) use self::upkeep::{ReapArgs, RecomputeArgs, ReloadArgs, VerifyArgs};
 pub(crate) use self::words::parse;
-use self::words::wrong_usage;
+pub(crate) use self::words::wrong_usage;
 pub(crate) use self::worker::{SpecArgs, WorkerMode};
 
 /// Turns web access logs into exact session tables.
@@ -36,7 +38,7 @@ pub(crate) use self::worker::{SpecArgs, WorkerMode};
     bin_name = "sessionize",
     after_help = "Examples:
   sessionize run /var/log/nginx
-  sessionize report
+  sessionize serve
   sessionize help run"
 )]
 pub(crate) struct Cli {
@@ -62,9 +64,28 @@ pub(crate) enum Command {
   tail -n +1 -F access.log | sessionize follow - --interval 1s")]
     Follow(FollowArgs),
 
-    /// Write one HTML page about visits, sources, bots and errors, from the tables
+    /// Show an output as a dashboard, in which every row is a filter
     #[command(after_help = "Examples:
-  sessionize report --out stats --since 7d
+  sessionize serve --out stats
+  SESSIONIZE_PASSWORD=... sessionize serve --listen 8080 --allow-host stats.example.com")]
+    Serve(ServeArgs),
+
+    /// Count visits or hits, or follow visits through a funnel
+    #[command(after_help = "Examples:
+  sessionize query visits --by source --filter verdict=person --period last-week --compare
+  sessionize query hits --by path --filter status=5xx --since 2h
+  sessionize query funnel --step '/shop/*' --step /cart --step 'POST /pay 3xx' --by channel")]
+    Query(QueryArgs),
+
+    /// Write a table's rows to standard output as CSV, JSON lines or Parquet
+    #[command(after_help = "Examples:
+  sessionize export sessions --filter verdict=person --period last-month >visits.csv
+  sessionize export hits --filter status=5xx --columns timestamp,path,client_ip --format jsonl")]
+    Export(ExportArgs),
+
+    /// Write one offline HTML page about visits, sources, bots and errors, from the tables
+    #[command(after_help = "Examples:
+  sessionize report --out stats --since 7d --filter 'channel=Paid Search'
   sessionize report --since 2026-03-01 --until 2026-04-01 --html march.html")]
     Report(ReportArgs),
 

@@ -11,6 +11,8 @@ use super::size::parse_size;
 use super::wrong_usage;
 use crate::allocator;
 
+pub(super) const DEFAULT_OUT: &str = "sessionize-out";
+
 #[derive(Args)]
 pub(crate) struct MirrorArgs {
     /// A database that mirrors the tables: postgres://USER@HOST/DATABASE or doris://USER@HOST:8030/DATABASE (repeatable)
@@ -36,7 +38,7 @@ impl MirrorArgs {
 #[derive(Args)]
 pub(crate) struct OutputArgs {
     /// The directory that holds the tables
-    #[arg(long, value_name = "DIR", default_value = "sessionize-out")]
+    #[arg(long, value_name = "DIR", default_value = DEFAULT_OUT)]
     pub out: PathBuf,
 
     /// Print the result as one JSON object on standard output

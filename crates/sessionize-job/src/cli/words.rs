@@ -8,7 +8,7 @@ use clap::builder::Styles;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
 
-use super::{Cli, follow, settings};
+use super::{Cli, serve, settings};
 use crate::console;
 
 /// Exits with status 2 on wrong usage.
@@ -24,7 +24,7 @@ pub(crate) fn parse() -> Cli {
     Cli::parse_from(words)
 }
 
-pub(super) fn wrong_usage(message: impl std::fmt::Display) -> ! {
+pub(crate) fn wrong_usage(message: impl std::fmt::Display) -> ! {
     Cli::command().error(ErrorKind::InvalidValue, console::printable(message)).exit()
 }
 
@@ -36,7 +36,7 @@ fn detach_sources(words: &mut [OsString]) {
             Some("--forwarded") => {
                 (settings::check("forwarded", &text).is_ok(), "--forwarded=first")
             }
-            Some("--serve") => (follow::looks_like_address(&text), "--serve=localhost"),
+            Some("--serve") => (serve::looks_like_address(&text), "--serve=localhost"),
             _ => continue,
         };
         if !is_value && could_be_source(next) {
@@ -59,7 +59,9 @@ fn is_misplaced_url(before: &OsString, word: &OsString) -> bool {
     let is_value_of = |flag: &str| before == flag || word.starts_with(&format!("{flag}="));
     let is_database = |(front, _): (&str, _)| front.contains("postgres") || front.contains("doris");
     word.split_once("://").is_some_and(is_database)
-        && !["--to", "--exclude", "--page", "--not-page", "--bot"].into_iter().any(is_value_of)
+        && !["--to", "--filter", "--exclude", "--page", "--not-page", "--bot"]
+            .into_iter()
+            .any(is_value_of)
 }
 
 /// clap quotes a wrong word as it is, among colour codes of its own, and a glob can make a word of

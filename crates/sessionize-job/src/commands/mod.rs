@@ -2,6 +2,7 @@
 
 mod follow;
 mod inspect;
+mod questions;
 mod reap;
 mod recompute;
 mod reload;
@@ -16,6 +17,7 @@ mod worker;
 
 pub(crate) use self::follow::follow;
 pub(crate) use self::inspect::inspect;
+pub(crate) use self::questions::{export, query, serve};
 pub(crate) use self::reap::reap;
 pub(crate) use self::recompute::recompute;
 pub(crate) use self::reload::reload;

@@ -5,13 +5,32 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use prometheus::{CounterVec, GaugeVec, Opts, Registry, TextEncoder};
+use sessionize_core::parallel::lock;
 use sessionize_engine::{Audit, Commit, LineCounts, Totals};
 
 use crate::outcome::Outcome;
 
 pub(super) type Shared = Arc<Mutex<Metrics>>;
 
+/// What the server may know of the job.
+pub(super) struct Served(pub Shared);
+
+impl sessionize_report::Writer for Served {
+    fn metrics(&self) -> String {
+        lock(&self.0).to_text()
+    }
+
+    fn trouble(&self) -> Option<String> {
+        lock(&self.0).is_failing.then(|| "the last pass failed; see the warnings".into())
+    }
+
+    fn has_unread_files(&self) -> bool {
+        lock(&self.0).has_unread_files
+    }
+}
+
 pub(super) struct Metrics {
+    has_unread_files: bool,
     counts: LineCounts,
     pending: u64,
     failing_sources: usize,
@@ -63,6 +82,7 @@ impl MirrorMetrics {
 impl Metrics {
     pub(super) fn new(interval: Duration) -> Self {
         Self {
+            has_unread_files: false,
             counts: LineCounts::default(),
             pending: 0,
             failing_sources: 0,
@@ -84,6 +104,7 @@ impl Metrics {
 
     pub(super) fn note_pass(&mut self, pass: &Outcome) {
         self.counts.merge(&pass.counts);
+        self.has_unread_files = pass.has_unread_files;
         (self.pending, self.failing_sources) = (pass.pending, pass.failures.len());
         if let Some(time) = pass.commit_time {
             self.commits += 1;

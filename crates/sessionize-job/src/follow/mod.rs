@@ -4,7 +4,6 @@ mod cadence;
 mod metrics;
 mod mirrors;
 mod notices;
-mod serve;
 mod stop;
 
 use std::sync::{Arc, Mutex};
@@ -15,15 +14,16 @@ use anyhow::{Error, Result};
 use log_source::Watch;
 use sessionize_core::parallel::lock;
 use sessionize_engine::{Audit, Job, Output, Pace, Reaper, Suspended};
+use sessionize_report::Reader;
 
 use self::cadence::Cadence;
 use self::metrics::Metrics;
 use self::mirrors::Mirrors;
 use self::notices::{Notices, Outage};
 use self::stop::Stop;
-use crate::advice;
 use crate::cli::FollowArgs;
 use crate::outcome::Outcome;
+use crate::{advice, reading};
 
 /// Sources that fail but do not change get one part in this many of the time.
 const RETRY_SHARE: u32 = 100;
@@ -43,7 +43,18 @@ pub(crate) fn follow(
     let (mirrors, stop) = (args.mirrors.open(), Stop::on_signals()?);
     let metrics = Arc::new(Mutex::new(Metrics::new(args.interval)));
     if let Some(address) = args.serve {
-        serve::start(address, &metrics, &args.output.out)?;
+        // The job needs most of the memory.
+        let mut options =
+            reading::options(args.resources.get(), reading::exposure(args.access.show_addresses));
+        options.memory /= 4;
+        let reader = Reader::new(&args.output.out, options);
+        reading::serve(
+            address,
+            "--serve",
+            &args.access,
+            reader,
+            metrics::Served(Arc::clone(&metrics)),
+        )?;
     }
     let mut job =
         Job::open(Output::at(&args.output.out), &args.settings.overrides, args.resources.get())?;

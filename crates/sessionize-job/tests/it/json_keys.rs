@@ -48,7 +48,10 @@ fn each_command() {
     assert_snapshot!("reload", keys(&json(&["reload", "--to", &mirror.url()])));
     scratch.write("sessionize-out/.sessionize/state.new", "debris");
     assert_snapshot!("reap", keys(&json(&["reap", "--dry-run"])));
-    assert_snapshot!("report", keys(&json(&["report"])));
+    assert_snapshot!(
+        "query",
+        keys(&json(&["query", "hits", "--by=path", "--since=2026-03-02", "--compare"]))
+    );
 
     let followed = scratch.pipe(&lines(200..210), &["follow", "-", "--json"]).exits(0).summary();
     assert!(followed.as_object().unwrap().keys().eq(run.as_object().unwrap().keys()));

@@ -8,6 +8,7 @@ mod follow;
 mod forms;
 mod full_disk;
 mod harness;
+mod hits;
 mod json_keys;
 mod lateness;
 mod limits;

@@ -1,109 +1,170 @@
-// Adds read-outs to the charts, and keeps a served page fresh. The page is whole without it.
+// Gives the charts a read-out, and redraws a served page in place. The page is whole without this.
 "use strict";
 
-function element(tag, text = "", className = "") {
-  return Object.assign(document.createElement(tag), { textContent: text, className });
+const $ = (id) => document.getElementById(id);
+const countries = new Intl.DisplayNames(["en"], { type: "region" });
+
+function prepare(root) {
+  for (const it of root.querySelectorAll("[data-country]")) {
+    if (/^[A-Z]{2}$/.test(it.dataset.country)) it.textContent = countries.of(it.dataset.country);
+  }
+  // A chart is one stop for the Tab key, and the arrows move within it.
+  for (const chart of root.querySelectorAll(".chart")) {
+    const stop = $(chart.id)?.querySelector('[tabindex="0"]')?.id;
+    const bars = [...chart.querySelectorAll(".bar")];
+    (bars.find((bar) => bar.id === stop) ?? bars.at(-1))?.setAttribute("tabindex", "0");
+  }
 }
 
-// Where each plot's cursor stands, by the plot's id, so that it outlasts a refresh.
-const places = new Map();
+let pointed = null;
 
-// Gives a plot a cursor, and a read-out of the row for it in the table below.
-function addReadout(plot, isReading) {
-  const table = plot.parentElement.querySelector("table");
-  const charts = plot.querySelectorAll(".chart");
-  if (!charts.length) return;
-  const [names, ...rows] = [...table.rows].map((row) => [...row.cells].map((c) => c.textContent));
-  const cursor = element("div", "", "cursor");
-  const readout = element("div", "", "readout");
-  readout.setAttribute("role", "status");
-  plot.append(cursor, readout);
-  plot.tabIndex = 0;
-  let current = places.get(plot.id) ?? 0;
-
-  function show(place) {
-    current = Math.max(0, Math.min(rows.length - 1, place));
-    places.set(plot.id, current);
-    const [time, ...values] = rows[current];
-    readout.replaceChildren(element("b", `${time} UTC`));
-    values.forEach((value, column) => {
-      const line = element("p");
-      if (table.rows[current + 1].cells[1].hasAttribute("colspan")) line.append(value);
-      else line.append(element("span", `${names[column + 1]} `), element("b", value));
-      readout.append(line);
-    });
-    const frame = plot.getBoundingClientRect();
-    const first = charts[0].getBoundingClientRect();
-    const last = charts[charts.length - 1].getBoundingClientRect();
-    const x = first.left - frame.left + ((current + 0.5) / rows.length) * first.width;
-    const top = `${first.top - frame.top}px`;
-    const width = readout.offsetWidth;
-    const left = x + 12 + width < frame.width ? x + 12 : Math.max(0, x - 12 - width);
-    Object.assign(cursor.style, { left: `${x}px`, top, height: `${last.bottom - first.top}px` });
-    Object.assign(readout.style, { left: `${left}px`, top });
-    plot.classList.add("reading");
-  }
-
-  function hide() {
-    plot.classList.remove("reading");
-    // Left where they were, they would widen a window that shrinks.
-    cursor.style.left = readout.style.left = "0";
-  }
-
-  function point(event) {
-    const box = charts[0].getBoundingClientRect();
-    show(Math.floor(((event.clientX - box.left) / box.width) * rows.length));
-  }
-
-  plot.addEventListener("pointerdown", point);
-  plot.addEventListener("pointermove", point);
-  plot.addEventListener("pointerleave", (event) => event.pointerType === "touch" || hide());
-  plot.addEventListener("pointercancel", hide);
-  plot.addEventListener("focus", () => plot.matches(":focus-visible") && show(current));
-  plot.addEventListener("blur", hide);
-  plot.addEventListener("keydown", (event) => {
-    const stride = event.shiftKey ? 10 : 1;
-    const moves = { ArrowLeft: current - stride, ArrowRight: current + stride, Home: 0, End: rows.length };
-    if (event.key === "Escape") hide();
-    if (!(event.key in moves) || event.altKey || event.ctrlKey || event.metaKey) return;
-    event.preventDefault();
-    show(moves[event.key]);
-  });
-  if (isReading) show(current);
+function readOut(bar) {
+  pointed = bar;
+  const box = $("readout");
+  box.hidden = !bar?.isConnected;
+  if (box.hidden) return;
+  box.textContent = bar.getAttribute("aria-label");
+  const { left, right, top } = bar.getBoundingClientRect();
+  const fits = right + 8 + box.offsetWidth < document.documentElement.clientWidth;
+  box.style.left = `${scrollX + Math.max(0, fits ? right + 8 : left - 8 - box.offsetWidth)}px`;
+  box.style.top = `${scrollY + top}px`;
 }
 
-const all = (selector) => [...document.querySelectorAll(selector)];
+addEventListener("pointerover", ({ target }) => readOut(target.closest(".bar")));
+addEventListener("focusin", ({ target }) => readOut(target.closest?.(".bar")));
+addEventListener("resize", () => readOut(null));
+addEventListener("keydown", (event) => {
+  if (event.key === "Escape") {
+    readOut(null);
+    closeMenus(null)?.querySelector("summary").focus();
+  }
+  const bar = event.target.closest(".bar");
+  if (!bar || event.altKey || event.ctrlKey || event.metaKey) return;
+  const bars = [...bar.parentNode.querySelectorAll(".bar")];
+  const at = bars.indexOf(bar);
+  const next = bars[{ ArrowLeft: at - 1, ArrowRight: at + 1, Home: 0, End: bars.length - 1 }[event.key]];
+  if (!next) return;
+  event.preventDefault();
+  bar.setAttribute("tabindex", "-1");
+  next.setAttribute("tabindex", "0");
+  next.focus();
+});
 
-// Swaps the figures in place, so that the reader keeps their position, open lists and focus.
-function replaceMain(main) {
-  const { scrollX, scrollY } = window;
-  const open = all("details[open]").map((details) => details.id);
-  const reading = all(".reading").map((plot) => plot.id);
-  const panes = all(".pane").map((pane) => [pane.id, pane.scrollLeft, pane.scrollTop]);
-  const focused = document.activeElement?.id;
-  document.querySelector("main").replaceWith(main);
-  for (const id of open) document.getElementById(id)?.setAttribute("open", "");
-  for (const plot of all(".plot")) addReadout(plot, reading.includes(plot.id));
-  for (const [id, left, top] of panes) document.getElementById(id)?.scrollTo(left, top);
-  if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
-  window.scrollTo(scrollX, scrollY);
+function closeMenus(kept) {
+  const open = [...document.querySelectorAll(".menu[open]")].filter((menu) => menu !== kept);
+  for (const menu of open) menu.open = false;
+  return open[0];
 }
 
-async function keepFresh(seconds) {
-  let shown;
+// Changes only what differs, so the focus, the selection and the reader's place all stay.
+function morph(old, fresh, isRefresh) {
+  if (old.nodeType !== Node.ELEMENT_NODE) {
+    if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
+    return;
+  }
+  if (isRefresh && old.matches("form, .menu[open]")) return;
+  const isField = old.matches("input, select") && old !== document.activeElement;
+  const value = fresh.value;
+  for (const { name } of [...old.attributes]) if (!fresh.hasAttribute(name)) old.removeAttribute(name);
+  for (const { name, value } of fresh.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+  const key = (node) => `${node.nodeName}#${node.id ?? ""}`;
+  const wanted = new Set([...fresh.childNodes].map(key));
+  const spare = new Map();
+  for (const child of [...old.childNodes]) {
+    if (!wanted.has(key(child))) child.remove();
+    else if (spare.has(key(child))) spare.get(key(child)).push(child);
+    else spare.set(key(child), [child]);
+  }
+  let next = old.firstChild;
+  for (const child of [...fresh.childNodes]) {
+    const twin = spare.get(key(child))?.shift();
+    if (twin?.contains(document.activeElement)) {
+      // A node that moves loses the focus, so those before it move out of its way.
+      while (next !== twin) {
+        const passed = next;
+        next = next.nextSibling;
+        old.append(passed);
+      }
+    }
+    if (twin && twin === next) next = next.nextSibling;
+    else old.insertBefore(twin ?? child, next);
+    if (twin) morph(twin, child, isRefresh);
+  }
+  for (const left of [...spare.values()].flat()) left.remove();
+  if (isField) old.value = value;
+}
+
+function stopped() {
+  Object.assign($("live"), { className: "trouble", textContent: "The server does not answer" });
+  $("page").dataset.version = "";
+}
+
+let loading = null;
+
+// `how` is pushState or replaceState for a new view, "back" for an earlier one, or "refresh".
+async function load(search, how) {
+  loading?.abort();
+  const own = (loading = new AbortController());
+  const isRefresh = how === "refresh";
+  document.body.classList.toggle("busy", !isRefresh);
+  try {
+    const response = await fetch(location.origin + location.pathname + search, { signal: own.signal });
+    const fresh = new DOMParser().parseFromString(await response.text(), "text/html").getElementById("page");
+    const [focused, wasOpen] = [document.activeElement, $("open")];
+    prepare(fresh);
+    history[how]?.(null, "", location.pathname + (fresh.dataset.url ?? search));
+    morph($("page"), fresh, isRefresh);
+    readOut(pointed);
+    if (isRefresh) return;
+    $("news").textContent = `Showing ${$("period")?.textContent ?? "the page"}`;
+    if ($("open") && !wasOpen) $("open-title").focus();
+    else if (!focused.isConnected || focused.closest(".menu")) $("period")?.focus({ preventScroll: true });
+  } catch {
+    if (!own.signal.aborted) stopped();
+  } finally {
+    if (loading === own) {
+      loading = null;
+      document.body.classList.remove("busy");
+    }
+  }
+}
+
+const submit = (form, how) => load(`?${new URLSearchParams(new FormData(form))}`, how);
+
+async function keepFresh() {
   for (;;) {
-    await new Promise((resolve) => setTimeout(resolve, seconds * 1000));
-    if (document.hidden) continue;
-    const html = await fetch(location.href, { cache: "no-store", signal: AbortSignal.timeout(60000) })
-      .then((response) => (response.ok ? response.text() : ""))
-      .catch(() => "");
-    const main = new DOMParser().parseFromString(html, "text/html").querySelector("main");
-    document.getElementById("stale").hidden = Boolean(main);
-    if (!main || html === shown) continue;
-    shown = html;
-    replaceMain(main);
+    await new Promise((resolve) => setTimeout(resolve, 2000));
+    if (document.hidden || loading) continue;
+    try {
+      const address = new URL("version", location.origin + location.pathname);
+      const response = await fetch(address, { signal: AbortSignal.timeout(60000) });
+      if (!response.ok) stopped();
+      else if ((await response.text()) !== $("page").dataset.version && !loading) await load(location.search, "refresh");
+    } catch {
+      stopped();
+    }
   }
 }
 
-for (const plot of all(".plot")) addReadout(plot, false);
-if (document.body.dataset.refresh) keepFresh(Number(document.body.dataset.refresh));
+prepare(document);
+if ("version" in $("page").dataset) {
+  addEventListener("click", (event) => {
+    closeMenus(event.target.closest(".menu"));
+    const href = event.target.closest("a")?.getAttribute("href");
+    if (!href?.startsWith("?") || event.button || event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    load(href, "pushState");
+  });
+  addEventListener("submit", (event) => {
+    event.preventDefault();
+    submit(event.target, "pushState");
+  });
+  let typing;
+  addEventListener("input", ({ target }) => {
+    if (target.type !== "search") return;
+    clearTimeout(typing);
+    typing = setTimeout(() => target.isConnected && submit(target.form, "replaceState"), 200);
+  });
+  addEventListener("popstate", () => load(location.search, "back"));
+  keepFresh();
+}

@@ -25,7 +25,7 @@ impl Render for Logged<'_> {
     }
 }
 
-fn readable(value: &str) -> String {
+pub(super) fn readable(value: &str) -> String {
     // The last four are the replacement characters and two that Unicode never assigns.
     let is_unclear = |c| is_invisible(c) || matches!(c, '\u{fffc}'..='\u{ffff}');
     let escaped = escape(decode_letters(value).as_deref().unwrap_or(value), is_unclear);
@@ -45,9 +45,9 @@ fn decode_letters(value: &str) -> Option<String> {
     percent_decode_str(&encoded_twice).decode_utf8().ok().map(String::from)
 }
 
-/// The mark before an approximate figure, or nothing.
-pub(super) fn about(approximate: bool) -> &'static str {
-    if approximate { "≈\u{202f}" } else { "" }
+/// A count that has come through arithmetic.
+pub(super) fn whole(n: f64) -> String {
+    count(n as u64)
 }
 
 /// A round number for an axis: `500`, `2.5k`, `10M`.
@@ -69,11 +69,6 @@ fn rounded(n: f64) -> f64 {
     (n * scale).round() / scale
 }
 
-/// `part / whole`, if there is a whole.
-pub(super) fn ratio(part: u64, whole: u64) -> Option<f64> {
-    (whole > 0).then(|| part as f64 / whole as f64)
-}
-
 /// A ratio in percent; never 0 for some, nor 100 for not quite all.
 pub(super) fn percent(ratio: f64) -> String {
     match ratio * 100.0 {
@@ -84,16 +79,11 @@ pub(super) fn percent(ratio: f64) -> String {
     }
 }
 
-/// `part` in percent of `whole`.
-pub(super) fn share(part: u64, whole: u64) -> String {
-    ratio(part, whole).map_or_else(|| ABSENT.into(), percent)
-}
-
 /// A size in binary units.
-pub(super) fn bytes(n: u64) -> String {
-    let power = n.max(1).ilog(1024);
+pub(super) fn bytes(n: f64) -> String {
+    let power = (n as u64).max(1).ilog(1024);
     let unit = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"][power as usize];
-    format!("{} {unit}", rounded(n as f64 / 1024_u64.pow(power) as f64))
+    format!("{} {unit}", rounded(n / 1024_u64.pow(power) as f64))
 }
 
 /// A latency given in milliseconds.
@@ -101,11 +91,21 @@ pub(super) fn latency(ms: f64) -> String {
     if ms >= 1000.0 { format!("{} s", rounded(ms / 1000.0)) } else { format!("{} ms", rounded(ms)) }
 }
 
-/// A visit's length given in seconds.
-pub(super) fn length(seconds: f64) -> String {
-    match seconds.round() as u64 {
-        s @ ..60 => format!("{s}s"),
-        s @ ..3600 => format!("{}m {:02}s", s / 60, s % 60),
-        s => format!("{}h {:02}m", s / 3600, s / 60 % 60),
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_is_made_readable_and_short() {
+        assert_eq!(readable("/caf%C3%A9%2Fa\u{202e}"), "/café%2Fa\\u{202e}");
+        assert_eq!(readable(&"a".repeat(999)).chars().count(), HEAD + 1 + TAIL);
+    }
+
+    #[test]
+    fn some_is_never_none_and_most_never_all() {
+        assert_eq!(
+            [0.0, 0.0001, 0.5, 0.9999, 1.0].map(percent),
+            ["0%", "<0.1%", "50.0%", ">99.9%", "100%"]
+        );
     }
 }

@@ -1,113 +1,116 @@
-//! Sums by name in bounded memory.
-//!
-//! A frequency sketch keeps one number for each name, and these lists need several.
+//! What is added up for a group.
 
-use foldhash::HashMap;
-use smallvec::SmallVec;
+use octo_sketch::DdSketch;
 
-use super::privacy;
-use crate::figures::{MAX_ROWS, NamedCount, Ranking};
+use super::answer::Figure;
+use super::question::MOST_STEPS;
 
-/// Room for some 40,000 names.
-const MOST_BYTES: usize = 4 << 20;
-const BYTES_PER_ENTRY: usize = 80;
+pub(super) trait Sums: Default + Send {
+    fn merge(&mut self, other: Self);
 
-/// Most names are short, and need no allocation.
-pub(super) type Name = SmallVec<[u8; 24]>;
-
-#[inline]
-pub(super) fn grow(sum: &mut u64, more: u64) {
-    *sum = sum.saturating_add(more);
+    /// The figure of the measure in this place.
+    fn figure(&self, at: usize) -> Figure;
 }
 
-/// What is summed for a name.
-pub(super) trait Sums: Clone {
-    fn add(&mut self, other: &Self);
-    /// What it is ranked by.
-    fn weight(&self) -> u64;
-}
+/// One thread's sums, by the numbers of their groups.
+#[derive(Default)]
+pub(super) struct Tally<S>(pub Vec<S>);
 
-impl Sums for u64 {
-    fn add(&mut self, other: &Self) {
-        grow(self, *other);
+impl<S: Sums> Tally<S> {
+    pub(super) fn make_room(&mut self, groups: usize) {
+        if self.0.len() < groups {
+            self.0.resize_with(groups, S::default);
+        }
     }
 
-    fn weight(&self) -> u64 {
-        *self
+    pub(super) fn merged(all: Vec<Self>, groups: usize) -> Vec<S> {
+        let mut all = all.into_iter();
+        let mut first = all.next().unwrap_or_default();
+        first.make_room(groups);
+        for other in all {
+            first.0.iter_mut().zip(other.0).for_each(|(sums, more)| sums.merge(more));
+        }
+        first.0
     }
 }
 
-/// Exact until it is full. Then it forgets the lighter half of its names, so sums may be too low.
-#[derive(Clone, Default)]
-pub(super) struct SumsByName<S> {
-    sums: HashMap<Name, S>,
-    bytes: usize,
-    pub has_forgotten: bool,
+/// The measures of visits, or how many visits reached each step.
+#[derive(Clone, Copy)]
+pub(super) struct Counts<const N: usize>(pub [u64; N]);
+
+pub(super) type VisitSums = Counts<5>;
+pub(super) type StepSums = Counts<MOST_STEPS>;
+
+impl<const N: usize> Default for Counts<N> {
+    fn default() -> Self {
+        Self([0; N])
+    }
 }
 
-impl<S: Sums> SumsByName<S> {
+impl<const N: usize> Sums for Counts<N> {
+    fn merge(&mut self, other: Self) {
+        self.0.iter_mut().zip(other.0).for_each(|(sum, more)| *sum = sum.saturating_add(more));
+    }
+
+    fn figure(&self, at: usize) -> Figure {
+        Figure::Count(self.0[at])
+    }
+}
+
+#[derive(Default)]
+pub(super) struct HitSums {
+    pub counts: Counts<5>,
+    /// Most groups are small, so they keep their latencies until a sketch is smaller.
+    few: Vec<f32>,
+    many: Option<Box<DdSketch>>,
+}
+
+const MOST_KEPT: usize = 1024;
+
+impl HitSums {
+    /// Returns about how many bytes that took.
     #[inline]
-    pub(super) fn add(&mut self, name: impl AsRef<[u8]>, more: &S) {
-        let name = name.as_ref();
-        if let Some(sums) = self.sums.get_mut(name) {
-            return sums.add(more);
+    pub(super) fn add_latency(&mut self, millis: f64) -> usize {
+        if let Some(sketch) = &mut self.many {
+            sketch.insert(millis * 1000.0);
+            return 0;
         }
-        if self.bytes > MOST_BYTES {
-            self.forget();
+        self.few.push(millis as f32);
+        if self.few.len() == MOST_KEPT {
+            let sketch = self.many.insert(Box::default());
+            std::mem::take(&mut self.few)
+                .into_iter()
+                .for_each(|it| sketch.insert(f64::from(it) * 1000.0));
         }
-        self.bytes += name.len() + BYTES_PER_ENTRY;
-        self.sums.insert(Name::from_slice(name), more.clone());
+        2 * size_of::<f32>()
     }
+}
 
-    #[cold]
-    fn forget(&mut self) {
-        self.has_forgotten = true;
-        while self.bytes > MOST_BYTES / 4 * 3 {
-            let mut weights = Vec::from_iter(self.sums.values().map(S::weight));
-            let middle = (weights.len() - 1) / 2;
-            let (lighter, &mut median, _) = weights.select_nth_unstable(middle);
-            // Only as many of the median's weight go as it takes to make half.
-            let mut ties = 1 + lighter.iter().filter(|weight| **weight == median).count();
-            self.sums.retain(|name, sums| {
-                let is_tie = sums.weight() == median && ties > 0;
-                ties -= usize::from(is_tie);
-                let goes = is_tie || sums.weight() < median;
-                self.bytes -= if goes { name.len() + BYTES_PER_ENTRY } else { 0 };
-                !goes
-            });
+impl Sums for HitSums {
+    fn merge(&mut self, mut other: Self) {
+        self.counts.merge(other.counts);
+        if self.many.is_none() && (other.many.is_some() || self.few.is_empty()) {
+            std::mem::swap(&mut self.many, &mut other.many);
+            std::mem::swap(&mut self.few, &mut other.few);
         }
+        if let Some((sketch, more)) = self.many.as_mut().zip(other.many) {
+            sketch.merge(&more).expect("all sketches have the default error");
+        }
+        other.few.into_iter().for_each(|millis| _ = self.add_latency(millis.into()));
     }
 
-    pub(super) fn merge(&mut self, other: Self) {
-        self.has_forgotten |= other.has_forgotten;
-        other.sums.iter().for_each(|(name, sums)| self.add(name, sums));
-    }
-
-    pub(super) fn iter(&self) -> impl Iterator<Item = (&str, &S)> {
-        self.sums.iter().map(|(name, sums)| (str::from_utf8(name).unwrap_or_default(), sums))
-    }
-
-    /// The heaviest of those that `is_wanted`, and equals in order of name.
-    pub(super) fn head(&self, most: usize, is_wanted: impl Fn(&S) -> bool) -> Vec<(&str, &S)> {
-        let order = |a: &(&str, &S), b: &(&str, &S)| {
-            b.1.weight().cmp(&a.1.weight()).then_with(|| a.0.cmp(b.0))
+    fn figure(&self, at: usize) -> Figure {
+        if at < self.counts.0.len() {
+            return self.counts.figure(at);
+        }
+        let rank = |count: u64| Some(count.checked_sub(1)? * 95 / 100);
+        let micros = match &self.many {
+            Some(sketch) => rank(sketch.count()).and_then(|rank| sketch.at_rank(rank)),
+            None => rank(self.few.len() as u64).map(|rank| {
+                f64::from(*self.few.clone().select_nth_unstable_by(rank as usize, f32::total_cmp).1)
+                    * 1000.0
+            }),
         };
-        let mut head = Vec::from_iter(self.iter().filter(|(_, sums)| is_wanted(sums)));
-        if head.len() > most {
-            head.select_nth_unstable_by(most, order);
-            head.truncate(most);
-        }
-        head.sort_unstable_by(order);
-        head
-    }
-
-    pub(super) fn list<Row>(&self, row: impl Fn(String, &S) -> Row) -> Ranking<Row> {
-        let head = self.head(MAX_ROWS, |_| true).into_iter();
-        let rows = head.map(|(name, sums)| row(privacy::shown(name), sums)).collect();
-        Ranking { rows, approximate: self.has_forgotten }
-    }
-
-    pub(super) fn counts(&self) -> Ranking<NamedCount> {
-        self.list(|name, sums| NamedCount { name, count: sums.weight() })
+        micros.map_or(Figure::Null, |micros| Figure::Real(micros.round() / 1000.0))
     }
 }

@@ -21,7 +21,7 @@ use async_trait::async_trait;
 
 use self::budget::Budget;
 pub use self::intake::{FinishedPart, Incoming, Intake, IntakePart};
-pub use self::part::check_part;
+pub use self::part::{ParquetStream, check_part};
 pub use self::staging::{Leftover, LeftoverKind};
 pub use self::stored_rows::StoredRows;
 pub use self::verify::Damage;

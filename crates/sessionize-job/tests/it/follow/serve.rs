@@ -1,6 +1,8 @@
 use std::collections::BTreeSet;
+use std::io::{Write, read_to_string};
 use std::net::TcpListener;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use test_servers::doris::Doris;
 
 use crate::harness::Scratch;
@@ -31,9 +33,11 @@ fn routes_and_metrics_are_as_promised() {
     let following = scratch.follow(&[LOG, "--lateness=1h", "--to", &mirror.url()]);
     following.until(|| following.metric("reaped_total{bucket=\"expired_state\"}").is_some());
     let mut promised = String::new();
-    for route in ["/", "/metrics", "/healthz"] {
+    for route in ["/", "/metrics", "/healthz", "/api/v1/visits"] {
         let response = following.get(route);
-        let head = Vec::from_iter(response.lines().take(2));
+        let head = Vec::from_iter(
+            response.lines().take(2).map(|line| line.replace("content-type", "Content-Type")),
+        );
         promised += &format!("GET {route}: {}\n", head.join(", "));
     }
     let (page, name) = (following.get("/metrics"), regex::Regex::new("doris:[^\"]*").unwrap());
@@ -58,7 +62,11 @@ fn stalled_clients_and_bad_requests_keep_nobody_out() {
         ("POST /metrics HTTP/1.1\r\nHost: localhost", "405"),
         ("\x01", "400"),
     ] {
-        assert_eq!(&following.request(&format!("{request}\r\n\r\n"))[9..12], status, "{request}");
+        assert_eq!(
+            &following.request(&format!("{request}\r\nConnection: close\r\n\r\n"))[9..12],
+            status,
+            "{request}"
+        );
     }
 }
 
@@ -74,11 +82,42 @@ fn a_port_in_use_is_refused_before_anything_is_written() {
 fn the_report_follows_the_commits_and_masks_addresses() {
     let scratch = Scratch::new();
     let mut following = scratch.follow(&["-"]);
-    assert!(following.get("/").starts_with("HTTP/1.1 200 OK\r\nContent-Type: text/html"));
+    assert!(following.get("/").starts_with("HTTP/1.1 200 OK\r\ncontent-type: text/html"));
     for (hits, visits) in [(0..20, "7 visits"), (20..40, "14 visits")] {
         following.send(lines(hits));
         following.until(|| following.get("/").contains(visits));
     }
-    let page = following.get("/");
-    assert!(page.contains("refresh") && page.contains("192.0.2.0") && !page.contains("192.0.2.1"));
+    let page = following.get("/?view=health&tab=clients");
+    assert!(page.contains(">Live<") && page.contains("192.0.2.0") && !page.contains("192.0.2.1"));
+    for hidden in
+        ["by=user_id", "by=query", "filter=client_ip=192.0.2.1", "filter=client_ip=192.0.2.0/30"]
+    {
+        assert!(
+            following.get(&format!("/api/v1/hits?{hidden}")).starts_with("HTTP/1.1 400"),
+            "{hidden}"
+        );
+    }
+    let streams = Vec::from_iter((0..100).map(|_| following.connect()));
+    for mut stream in &streams {
+        stream.write_all(b"GET /api/v1/hits HTTP/1.0\r\n\r\n").unwrap();
+    }
+    assert!(streams.iter().all(|stream| read_to_string(stream).unwrap().contains(r#""hits":40"#)));
+}
+
+#[test]
+fn a_password_is_made_up_where_others_could_read() {
+    let scratch = Scratch::new();
+    let following = scratch.follow(&["-", "--allow-host=stats.example"]);
+    let said = following.stderr.text();
+    let password = said.split("password is ").nth(1).unwrap().split(',').next().unwrap();
+    let status = |password: &str| {
+        let login = BASE64_STANDARD.encode(format!("me:{password}"));
+        let request = format!(
+            "GET / HTTP/1.0\r\nHost: stats.example\r\nAuthorization: Basic {login}\r\n\r\n"
+        );
+        following.request(&request)[9..12].to_owned()
+    };
+    assert_eq!([status(password), status("guess"), status("")], ["200", "401", "401"]);
+    assert!(following.get("/healthz").starts_with("HTTP/1.1 200"));
+    Scratch::new().sessionize(&["serve", "--listen=0"]).exits(1).says(&["check --out"]);
 }

@@ -8,7 +8,7 @@ use parquet::file::reader::SerializedFileReader;
 use parquet::record::Field;
 use serde_json::Value;
 
-pub(crate) const TABLES: [&str; 5] = ["sessions", "users", "rejects", "traffic", "top"];
+pub(crate) const TABLES: [&str; 6] = ["sessions", "users", "rejects", "traffic", "top", "hits"];
 
 /// An object with a member for each column. Times are microseconds, and dates days since 1970.
 pub(crate) type Row = Value;

@@ -8,18 +8,17 @@ use crate::numbered::{LOG, lines};
 #[test]
 fn the_tables_alone_are_enough() {
     let scratch = Scratch::having_read(40);
-    let with_state = scratch.sessionize(&["report", "--html", "-"]).exits(0).stdout;
+    let with_state = scratch.report(&[]);
     fs::remove_dir_all(scratch.out().join(".sessionize")).unwrap();
     scratch.write("sessionize-out/sessions/_SUCCESS", "");
     let said = scratch.sessionize(&["report"]).exits(0).warns_of_nothing().stdout;
     assert_eq!(said, "Wrote the report on 14 visits to sessionize-out/report.html\n");
-    assert_eq!(fs::read_to_string(scratch.out().join("report.html")).unwrap(), with_state);
+    assert_eq!(scratch.report(&[]), with_state);
 }
 
 #[test]
 fn an_empty_output_has_a_page() {
-    let report = Scratch::with_hits([], &[]).report(&[]);
-    assert!(report["period"].is_null() && report["totals"]["sessions"] == 0, "{report}");
+    assert!(Scratch::with_hits([], &[]).page(&[]).contains("No hits yet"));
 }
 
 #[test]
@@ -52,7 +51,7 @@ fn wrong_flags_are_refused() {
     let scratch = Scratch::having_read(10);
     for (flags, code, message) in [
         (["--since", "yesterday"], 2, "as in 7d"),
-        (["--since=1d", "--until=2d"], 2, "must be before --until"),
+        (["--since=1d", "--until=2d"], 2, "must be before until"),
         (["--json", "--html=-"], 2, "both need standard output"),
         (["--html", "nowhere/page.html"], 1, "choose another --html"),
     ] {
@@ -73,9 +72,9 @@ fn it_works_during_writes() {
         });
         while !writer.is_finished() {
             // Each run adds a session for each of the seven users.
-            let visits = scratch.report(&[])["totals"]["visits"].as_u64().unwrap();
+            let visits = scratch.report(&[])["visits"].as_u64().unwrap();
             assert!(visits > 0 && visits.is_multiple_of(7), "{visits}");
         }
     });
-    assert_eq!(scratch.report(&[])["totals"]["visits"], 77);
+    assert_eq!(scratch.report(&[])["visits"], 77);
 }

@@ -1,159 +1,276 @@
-//! The report's figures, computed from all rows in memory.
+//! Random questions, against their answers from all rows in memory.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
-use std::path::Path;
 
+use rand::rngs::StdRng;
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
+use sessionize_report::{Exposure, Options, Question, Reader};
 
-use crate::harness::{Row, SECOND, rows};
+use super::{DAY, FIREFOX};
+use crate::harness::{Hit, Row, SECOND, START, Scratch, rows};
+
+const FILTERS: [&str; 16] = [
+    "path=/p/1*",
+    "path=/p/2",
+    "path!=/p/3",
+    "path!=*.css",
+    "status=404",
+    "status=5*",
+    "status!=200",
+    "browser=Firefox",
+    "browser!=Firefox",
+    "browser=",
+    "verdict=person",
+    "landing_path=/p/1",
+    "host=a.example",
+    "host!=b.example",
+    "is_pageview=true",
+    "query!=",
+];
+const GROUPS: [&str; 9] =
+    ["", "path", "status", "browser", "landing_path", "host", "user_id", "day", "query"];
+const STEPS: [&str; 4] = ["/p/1", "/p/*", "/p/2", "*.css"];
+
+/// Three days. Some users are a bot and a browser by turns, and many hits share a second.
+fn busy_days(random: &mut StdRng) -> Vec<Hit> {
+    let agents = [
+        Some(FIREFOX),
+        Some("Mozilla/5.0 (iPhone) Mobile/15E148 Safari/604.1"),
+        Some("curl/8.5.0"),
+        None,
+    ];
+    let mut hits = Vec::new();
+    for _ in 0..250 {
+        let (user, start) = (random.random_range(0..60), random.random_range(0..3 * DAY));
+        for _ in 0..random.random_range(1..8) {
+            let url = format!(
+                "/p/{}{}",
+                random.random_range(0..14) / 2,
+                ["", "", "?q=1", ".css"].choose(random).unwrap()
+            );
+            hits.push(Hit {
+                user_id: Some(format!("user{user}").into()),
+                status: *[200, 200, 200, 304, 404, 503].choose(random).unwrap(),
+                bytes_sent: random.random_range(0..9000),
+                user_agent: agents
+                    [if user % 7 == 0 { random.random_range(0..4) } else { user % 4 }]
+                .map(Into::into),
+                host: Some(["a.example", "b.example"].choose(random).unwrap().as_bytes().into()),
+                latency_micros: Some(random.random_range(0..900_000)),
+                ..Hit::get(
+                    &format!("192.0.2.{user}"),
+                    start + 300 * random.random_range(0..4),
+                    &url,
+                )
+            });
+        }
+    }
+    hits
+}
 
 fn number(row: &Row, column: &str) -> i64 {
     row[column].as_i64().unwrap()
 }
 
-fn sum(rows: &[Row], column: &str) -> i64 {
-    rows.iter().map(|row| number(row, column)).sum()
+fn text(value: &Value) -> String {
+    value.as_str().map_or_else(
+        || if value.is_null() { String::new() } else { value.to_string() },
+        String::from,
+    )
 }
 
-fn those(rows: &[Row], test: impl Fn(&Row) -> bool) -> Vec<Row> {
-    rows.iter().filter(|row| test(row)).cloned().collect()
-}
-
-fn within(out: &Path, table: &str, time: &str, seconds: &Range<i64>) -> Vec<Row> {
-    those(&rows(out, table), |row| seconds.contains(&(number(row, time) / SECOND)))
-}
-
-fn bounces(visits: &[Row]) -> usize {
-    those(visits, |row| row["pageviews"] == 1).len()
-}
-
-pub(super) fn totals(out: &Path, seconds: Range<i64>) -> Value {
-    let sessions = within(out, "sessions", "started_at", &seconds);
-    let windows = within(out, "traffic", "window_start", &seconds);
-    let visits = those(&sessions, |row| row["pageviews"] != 0);
-    let bots = those(&sessions, |row| row["pageviews"] == 0 && !row["bot"].is_null());
-    let no_page = those(&sessions, |row| row["pageviews"] == 0 && row["bot"].is_null());
-    let mut lengths = Vec::from_iter(visits.iter().map(|row| number(row, "duration_us")));
-    lengths.sort_unstable();
-    let middles = lengths[(lengths.len() - 1) / 2] + lengths[lengths.len() / 2];
-    json!({
-        "sessions": sessions.len(),
-        "bot_sessions": bots.len(),
-        "no_page_sessions": no_page.len(),
-        "visits": visits.len(),
-        "bounces": bounces(&visits),
-        "mobile_visits": those(&visits, |row| row["is_mobile"] == true).len(),
-        "visitors": BTreeSet::from_iter(visits.iter().map(|row| row["user_id"].as_str())).len(),
-        "visitors_approximate": false,
-        "median_visit_seconds": middles as f64 / 2e6,
-        "median_approximate": false,
-        "hits": sum(&windows, "hits"),
-        "bot_hits": sum(&windows, "bot_hits"),
-        "pageviews": sum(&windows, "pageviews"),
-        "client_errors": sum(&windows, "errors") - sum(&windows, "server_errors"),
-        "server_errors": sum(&windows, "server_errors"),
-        "bytes": sum(&windows, "bytes_sent"),
-    })
-}
-
-/// Groups by `column`, and keeps the 25 with the largest `weight` among their `figures`.
-fn ranked(rows: &[Row], column: &str, weight: &str, figures: fn(&[Row]) -> Value) -> Vec<Value> {
-    let mut groups = BTreeMap::<_, Vec<Row>>::new();
-    for row in rows {
-        groups.entry(row[column].as_str().unwrap_or("Unknown")).or_default().push(row.clone());
+/// The patterns here have a star at one end at most.
+fn matches(pattern: &str, value: &Value) -> bool {
+    match (pattern.strip_prefix('*'), pattern.strip_suffix('*')) {
+        (Some(end), _) => text(value).ends_with(end),
+        (_, Some(start)) => text(value).starts_with(start),
+        _ => text(value) == pattern,
     }
-    let mut ranked = Vec::from_iter(groups.into_iter().map(|(name, rows)| {
-        let mut row = figures(&rows);
-        row["name"] = name.into();
-        row
-    }));
-    ranked.sort_by_key(|row| -number(row, weight));
-    ranked.truncate(25);
-    ranked
 }
 
-/// Asserts all that a report with `--show-addresses` on these whole days has from the tables.
-#[track_caller]
-pub(super) fn assert_report(report: &Value, out: &Path, seconds: Range<i64>) {
-    assert_eq!(report["totals"], totals(out, seconds.clone()));
-    let check = |list: &str, rows: Vec<Value>| {
-        let mut found = report[list].clone();
-        for row in found["rows"].as_array_mut().unwrap() {
-            row.as_object_mut().unwrap().remove("agent");
+/// A filter's name, whether it is negated, and its pattern.
+type Filter<'a> = (&'a str, bool, &'a str);
+
+fn is_wanted(filters: &[Filter<'_>], row: &Row) -> bool {
+    let alternatives =
+        |name: &str| filters.iter().any(|it| it.0 == name && !it.1 && matches(it.2, &row[name]));
+    filters.iter().all(|it| it.1 || alternatives(it.0))
+}
+
+fn is_unwanted(filters: &[Filter<'_>], row: &Row) -> bool {
+    filters.iter().any(|it| it.1 && matches(it.2, &row[it.0]))
+}
+
+/// Tries every way to give the steps a hit each.
+fn reached(steps: &[&str], hits: &[&Row], from: i64) -> usize {
+    let Some((step, later)) = steps.split_first() else { return 0 };
+    let fits = |hit: &Row| {
+        matches(step, &hit["path"])
+            && number(hit, "status") < 400
+            && number(hit, "timestamp") >= from
+    };
+    let after = |at: usize| {
+        1 + reached(later, &[&hits[..at], &hits[at + 1..]].concat(), number(hits[at], "timestamp"))
+    };
+    (0..hits.len()).filter(|at| fits(hits[*at])).map(after).max().unwrap_or(0)
+}
+
+struct Asked<'a> {
+    subject: &'a str,
+    by: &'a str,
+    filters: Vec<Filter<'a>>,
+    steps: Vec<&'a str>,
+    period: std::ops::Range<i64>,
+}
+
+/// The figures of each value.
+fn answer(asked: &Asked<'_>, sessions: &[(&Row, Vec<&Row>)]) -> BTreeMap<String, Vec<i64>> {
+    let (any_session, any_hit) = (sessions[0].0, sessions[0].1[0]);
+    let is_of_hits = |name: &str| {
+        any_hit.get(name).is_some() && (asked.subject == "hits" || any_session.get(name).is_none())
+    };
+    let (on_hits, on_sessions): (Vec<_>, Vec<_>) =
+        asked.filters.iter().partition(|it| is_of_hits(it.0));
+    let value = |session: &Row, hit: &Row, time: i64| match asked.by {
+        "" => String::new(),
+        "day" => jiff::Timestamp::from_microsecond(time).unwrap().strftime("%F").to_string(),
+        by => text(if is_of_hits(by) { &hit[by] } else { &session[by] }),
+    };
+    let (mut groups, mut seen) = (BTreeMap::<_, Vec<i64>>::new(), BTreeSet::new());
+    let mut add = |value: String, figures: Vec<i64>| {
+        let sums = groups.entry(value).or_insert(vec![0; figures.len()]);
+        sums.iter_mut().zip(figures).for_each(|(sum, more)| *sum += more);
+    };
+    for (session, hits) in sessions
+        .iter()
+        .filter(|(it, _)| is_wanted(&on_sessions, it) && !is_unwanted(&on_sessions, it))
+    {
+        let (start, pageviews) = (number(session, "started_at"), number(session, "pageviews"));
+        let wanted = Vec::from_iter(hits.iter().filter(|hit| is_wanted(&on_hits, hit)));
+        if asked.subject == "hits" {
+            for hit in wanted.iter().filter(|hit| {
+                !is_unwanted(&on_hits, hit) && asked.period.contains(&number(hit, "timestamp"))
+            }) {
+                let status = number(hit, "status");
+                let figures = [
+                    1,
+                    (hit["is_pageview"] == true).into(),
+                    (status >= 400).into(),
+                    (status >= 500).into(),
+                    number(hit, "bytes_sent"),
+                ];
+                add(value(session, hit, number(hit, "timestamp")), figures.into());
+            }
+        } else if pageviews > 0
+            && asked.period.contains(&start)
+            && !hits.iter().any(|hit| is_unwanted(&on_hits, hit))
+        {
+            for value in BTreeSet::from_iter(wanted.iter().map(|hit| value(session, hit, start))) {
+                let reached = reached(&asked.steps, hits, 0);
+                if asked.subject == "visits" {
+                    let is_new = seen.insert((value.clone(), text(&session["user_id"])));
+                    add(
+                        value,
+                        vec![
+                            1,
+                            (session["verdict"] == "person").into(),
+                            is_new.into(),
+                            pageviews,
+                            (pageviews == 1).into(),
+                        ],
+                    );
+                } else if reached > 0 {
+                    add(
+                        value,
+                        (0..asked.steps.len()).map(|step| (step < reached).into()).collect(),
+                    );
+                }
+            }
         }
-        assert_eq!(found, json!({"rows": rows, "approximate": false}), "{list}");
-    };
-
-    let sessions = within(out, "sessions", "started_at", &seconds);
-    let visits = those(&sessions, |row| row["pageviews"] != 0);
-    let entry = |rows: &[Row]| json!({"visits": rows.len(), "bounces": bounces(rows)});
-    check("landings", ranked(&visits, "landing_path", "visits", entry));
-    for (list, column) in [("exits", "exit_path"), ("browsers", "browser"), ("systems", "os")] {
-        check(list, ranked(&visits, column, "count", |rows| json!({"count": rows.len()})));
     }
-    let load = |rows: &[Row]| {
-        let [hits, bytes, errors] = ["hits", "bytes_sent", "errors"].map(|name| sum(rows, name));
-        json!({"hits": hits, "bytes": bytes, "errors": errors})
-    };
-    check("bots", ranked(&those(&sessions, |row| !row["bot"].is_null()), "bot", "hits", load));
-    check("clients", ranked(&sessions, "client_ip", "hits", load));
-    let served = sessions.iter().filter(|row| row["hits"] != row["errors"]);
-    let served = BTreeSet::from_iter(served.map(|row| row["client_ip"].as_str()));
-    let scans = those(&sessions, |row| !served.contains(&row["client_ip"].as_str()));
-    check("scanners", ranked(&scans, "client_ip", "hits", load));
-
-    let top = those(&rows(out, "top"), |row| seconds.contains(&(number(row, "day") * super::DAY)));
-    for (list, dimension) in [
-        ("pages", "path"),
-        ("client_error_paths", "error_path"),
-        ("server_error_paths", "server_error_path"),
-        ("statuses", "status"),
-        ("hosts", "host"),
-    ] {
-        let days = those(&top, |row| row["dimension"] == dimension);
-        check(list, ranked(&days, "value", "count", |rows| json!({"count": sum(rows, "hits")})));
-    }
-    assert_windows(report, within(out, "traffic", "window_start", &seconds));
+    groups
 }
 
-#[track_caller]
-fn assert_windows(report: &Value, mut windows: Vec<Row>) {
-    let start_of = |row: &Row| number(row, "window_start") / SECOND;
-    let bucket = |rows: &[Row]| {
-        let p95 = rows.iter().filter_map(|row| row["latency_p95_ms"].as_f64()).reduce(f64::max);
-        json!({
-            "visits": sum(rows, "visits"),
-            "hits": sum(rows, "hits"),
-            "bot_hits": sum(rows, "bot_hits"),
-            "client_errors": sum(rows, "errors") - sum(rows, "server_errors"),
-            "server_errors": sum(rows, "server_errors"),
-            // As text and back, like the report's, since parsing may change the last digit.
-            "p95_ms": serde_json::from_str::<Value>(&json!(p95).to_string()).unwrap(),
-        })
+#[test]
+fn random_questions_have_the_answers_of_a_naive_model_in_any_memory() {
+    let (scratch, mut random) = (Scratch::new(), StdRng::seed_from_u64(9));
+    // Several runs make several files.
+    for some in busy_days(&mut random).chunks(400) {
+        scratch.append(
+            "log",
+            Vec::from_iter(some.iter().map(|hit| [hit.json(), b"\n".into()].concat())).concat(),
+        );
+        scratch.run(&["log"]).counts(some.len());
+    }
+    let (sessions, hits) = (rows(&scratch.out(), "sessions"), rows(&scratch.out(), "hits"));
+    let is_own = |session: &Row, hit: &Row| {
+        hit["user_id"] == session["user_id"]
+            && (number(session, "started_at")..=number(session, "ended_at"))
+                .contains(&number(hit, "timestamp"))
     };
-    let timeline = &report["timeline"];
-    let (start, step) = (number(timeline, "start"), number(timeline, "step"));
-    let mut grouped = vec![Vec::new(); timeline["buckets"].as_array().unwrap().len()];
-    for row in &windows {
-        grouped[((start_of(row) - start) / step) as usize].push(row.clone());
-    }
-    let buckets = grouped.iter().map(|rows| (!rows.is_empty()).then(|| bucket(rows)));
-    assert_eq!(timeline["buckets"], json!(Vec::from_iter(buckets)));
+    let sessions = Vec::from_iter(
+        sessions.iter().map(|it| (it, hits.iter().filter(|hit| is_own(it, hit)).collect())),
+    );
+    let readers = [1 << 30, 24 << 10].map(|memory| {
+        let mut options = Options::default();
+        (options.memory, options.threads, options.exposure) = (memory, 2, Exposure::Raw);
+        Reader::new(scratch.out(), options)
+    });
+    let mut answered = 0;
+    for round in 0..150 {
+        let subject = *["visits", "hits", "funnel"].choose(&mut random).unwrap();
+        // A funnel that is split by a hit's column has its own test.
+        let by = *GROUPS
+            .choose(&mut random)
+            .filter(|by| subject != "funnel" || !["path", "status", "query"].contains(by))
+            .unwrap_or(&"");
+        let filters = Vec::from_iter(
+            (0..random.random_range(0..4)).map(|_| *FILTERS.choose(&mut random).unwrap()),
+        );
+        let steps = Vec::from_iter(
+            (0..if subject == "funnel" { 3 } else { 0 })
+                .map(|_| *STEPS.choose(&mut random).unwrap()),
+        );
+        let since = START + random.random_range(-DAY..DAY) * SECOND;
+        let period = since..since + random.random_range(DAY..4 * DAY) * SECOND;
+        let [since, until] = [period.start, period.end]
+            .map(|at| jiff::Timestamp::from_microsecond(at).unwrap().to_string());
+        let mut words = vec![("by", by), ("since", &since), ("until", &until), ("limit", "999")];
+        words.extend(
+            filters.iter().map(|it| ("filter", *it)).chain(steps.iter().map(|it| ("step", *it))),
+        );
 
-    windows.sort_by_key(start_of);
-    for (list, measure) in [
-        ("server_errors", "server_errors"),
-        ("client_errors", "client_errors"),
-        ("latency", "p95_ms"),
-    ] {
-        let mut worst = Vec::from_iter(windows.chunks(1).map(|row| {
-            (json!({"start": start_of(&row[0]), "end": start_of(&row[0]) + 300}), bucket(row))
-        }));
-        let badness = |window: &(Value, Value)| window.1[measure].as_f64().unwrap_or(0.0);
-        worst.retain(|window| badness(window) > 0.0);
-        worst.sort_by(|a, b| badness(b).total_cmp(&badness(a)));
-        worst.truncate(5);
-        assert_eq!(report["worst"][list], json!(worst), "{list}");
+        let split = |filter: &&'static str| {
+            filter
+                .split_once('=')
+                .map(|(name, it)| (name.trim_end_matches('!'), name.ends_with('!'), it))
+        };
+        let expected = answer(
+            &Asked {
+                subject,
+                by,
+                filters: filters.iter().filter_map(split).collect(),
+                steps,
+                period,
+            },
+            &sessions,
+        );
+        let mut found = BTreeMap::<_, Vec<i64>>::new();
+        for row in
+            readers[round % 2].ask(&Question::parse(subject, words.clone()).unwrap()).unwrap().rows
+        {
+            let measures =
+                row.figures.iter().filter(|it| subject != "funnel" || it.0 == "visits").take(5);
+            found
+                .entry(text(&json!(row.value)))
+                .or_default()
+                .extend(measures.map(|it| it.1.as_f64().unwrap() as i64));
+        }
+        found.retain(|_, figures| figures[0] > 0);
+        assert_eq!(found, expected, "{subject} {words:?}");
+        answered += usize::from(!found.is_empty());
     }
+    assert!(answered > 90, "{answered}");
 }

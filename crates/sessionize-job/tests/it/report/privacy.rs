@@ -2,7 +2,7 @@ use std::fs;
 
 use serde_json::json;
 
-use super::{by_name, referred};
+use super::{by_value, referred};
 use crate::harness::{Hit, Scratch};
 
 #[test]
@@ -42,15 +42,15 @@ fn nothing_private_is_in_the_page_or_the_json() {
             assert!(!text.to_lowercase().contains(private), "{private} in {text}");
         }
     }
-    let paths = json!({"/cart": 6, "ftp://198.51.100.0/24/file": 1, "/go/https://example.org/": 1});
-    assert_eq!(by_name(&report["client_error_paths"], "count"), paths);
+    let paths = json!({"/cart": 6, "ftp://198.51.100.0/file": 1, "/go/https://example.org/": 1});
+    assert_eq!(by_value(&report["panels"]["client-errors"], "hits"), paths);
     let sources = json!({
-        "Direct": 8, "example.org": 1, "198.51.100.0/24": 1, "2001:db8:1::/48": 1,
+        "null": 8, "example.org": 1, "198.51.100.0/24": 1, "2001:db8:1::/48": 1,
         "(not a host name)": 1,
     });
-    assert_eq!(by_name(&report["sources"], "visits"), sources);
+    assert_eq!(by_value(&report["panels"]["sources"], "visits"), sources);
 
-    let clients = by_name(&scratch.report(&["--show-addresses"])["clients"], "hits");
+    let clients = by_value(&scratch.report(&["--show-addresses"])["panels"]["clients"], "hits");
     assert_eq!([&clients["198.51.100.77"], &clients["SECRET.isp.example"]], [25, 1]);
 }
 
@@ -61,8 +61,9 @@ fn hostile_text_stays_short_and_stays_text() {
     let hits = (1..).zip(urls).map(|(n, url)| Hit::get(&format!("192.0.2.{n}"), 0, url));
     let scratch = Scratch::with_hits(hits, &[]);
     let json = scratch.sessionize(&["report", "--json"]).exits(0).stdout;
-    assert!(json.len() < 10_000 && !json.trim_end().contains(char::is_control), "{json}");
+    assert!(!json.trim_end().contains(char::is_control), "{json}");
     let page = scratch.sessionize(&["report", "--html", "-"]).exits(0).stdout;
+    assert!(page.len() < 200_000, "{}", page.len());
     assert!(page.contains("id=leak") && !page.contains("<b id=leak") && !page.contains('\x1b'));
 }
 
@@ -80,10 +81,10 @@ fn paths_that_differ_only_in_a_token_or_an_address_are_added_up() {
     let scratch = Scratch::with_hits(hits, &[]);
     let report = scratch.report(&[]);
     let paths = json!({"/reset/(token)": 2, "/users/(email)/edit": 1, urls[3]: 1});
-    for list in ["pages", "exits", "client_error_paths", "server_error_paths"] {
-        assert_eq!(by_name(&report[list], "count"), paths, "{list}");
+    for list in ["client-errors", "server-errors"] {
+        assert_eq!(by_value(&report["panels"][list], "hits"), paths, "{list}");
     }
-    assert_eq!(by_name(&report["landings"], "visits"), paths);
+    assert_eq!(by_value(&report["panels"]["landings"], "visits"), paths);
     let shown = scratch.report(&["--show-addresses"]);
-    assert_eq!(by_name(&shown["pages"], "count")[urls[0]], 1);
+    assert_eq!(by_value(&shown["panels"]["pages"], "visits")[urls[0]], 1);
 }

@@ -8,8 +8,10 @@ use std::sync::Mutex;
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use parquet::arrow::ArrowWriter;
+use parquet::basic::Compression;
 use parquet::errors::Result;
 use parquet::file::metadata::KeyValue;
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
 
 use super::direct::{self, DirectWriter, Encoder};
 use super::general;
@@ -82,27 +84,57 @@ impl FileWriter {
                 (writer.inner().try_clone()?, columns)
             }
         };
-        declare_type_order(&file, columns)?;
+        let mut end = vec![0; 3 * columns + AFTER_ORDERS];
+        let start = file.metadata()?.len() - end.len() as u64;
+        file.read_exact_at(&mut end, start)?;
+        declare_type_order(&mut end, columns)?;
+        file.write_all_at(&end, start)?;
         Ok(file)
     }
 }
 
+/// Encodes batches as one Parquet file that every reader takes, for a pipe or a socket.
+pub struct ParquetStream(ArrowWriter<Vec<u8>>);
+
+impl ParquetStream {
+    /// Starts a file with these columns.
+    pub fn new(schema: SchemaRef) -> io::Result<Self> {
+        let properties = WriterProperties::builder()
+            .set_compression(Compression::SNAPPY)
+            .set_statistics_enabled(EnabledStatistics::None)
+            .set_offset_index_disabled(true);
+        Ok(Self(ArrowWriter::try_new(Vec::new(), schema, Some(properties.build()))?))
+    }
+
+    /// Adds a row group, and returns the file's next bytes.
+    pub fn write(&mut self, batch: &RecordBatch) -> io::Result<Vec<u8>> {
+        self.0.write(batch).and_then(|()| self.0.flush())?;
+        Ok(std::mem::take(self.0.inner_mut()))
+    }
+
+    /// Returns the file's last bytes.
+    pub fn finish(mut self) -> io::Result<Vec<u8>> {
+        let columns = self.0.finish()?.file_metadata().schema_descr().num_columns();
+        let mut end = std::mem::take(self.0.inner_mut());
+        declare_type_order(&mut end, columns).map(|()| end)
+    }
+}
+
+/// The end of the footer's struct, the footer's length, and the magic number.
+const AFTER_ORDERS: usize = 1 + 4 + 4;
+
 /// The `parquet` crate declares the IEEE 754 total order for every float column, and Polars up to
 /// 1.41 refuses such a footer (pola-rs/polars#27893). No float column has statistics here, so the
 /// order of its type is as true. The orders end the footer, as three bytes of Thrift each.
-fn declare_type_order(file: &File, columns: usize) -> io::Result<()> {
+fn declare_type_order(end_of_file: &mut [u8], columns: usize) -> io::Result<()> {
     const TYPE_ORDER: [u8; 3] = [0x1C, 0, 0];
     const TOTAL_ORDER: [u8; 3] = [0x2C, 0, 0];
-    /// The end of the footer's struct, the footer's length, and the magic number.
-    const AFTER_ORDERS: usize = 1 + 4 + 4;
-    let mut orders = vec![TYPE_ORDER; columns];
-    let start = file.metadata()?.len() - (3 * columns + AFTER_ORDERS) as u64;
-    file.read_exact_at(orders.as_flattened_mut(), start)?;
-    if !orders.iter().all(|order| [TYPE_ORDER, TOTAL_ORDER].contains(order)) {
-        return Err(io::Error::other("the footer does not end with its column orders"));
-    }
-    if orders.contains(&TOTAL_ORDER) {
-        file.write_all_at(&TYPE_ORDER.repeat(columns), start)?;
+    let end = end_of_file.len() - AFTER_ORDERS;
+    for order in end_of_file[end - 3 * columns..end].as_chunks_mut().0 {
+        if ![TYPE_ORDER, TOTAL_ORDER].contains(order) {
+            return Err(io::Error::other("the footer does not end with its column orders"));
+        }
+        *order = TYPE_ORDER;
     }
     Ok(())
 }

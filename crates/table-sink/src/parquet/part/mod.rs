@@ -10,5 +10,6 @@ mod writer;
 
 pub use self::checksum::check_part;
 pub(super) use self::file_writer::IdleEncoders;
+pub use self::file_writer::ParquetStream;
 pub(super) use self::reader::PartReader;
 pub(super) use self::writer::{OpenPart, PartWriter};
