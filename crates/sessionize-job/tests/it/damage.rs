@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use crate::harness::{Outcome, Scratch, TABLES, rows, table_files};
+use crate::harness::{IN_THE_STATE, Outcome, Scratch, rows, table_files};
 use crate::numbered::{LOG, lines};
 
 /// Flips a bit, and returns the file's name.
@@ -19,7 +19,7 @@ fn spoil(path: &Path) -> String {
 
 #[test]
 fn a_flipped_bit_in_any_table_is_named_and_repaired() {
-    for table in TABLES {
+    for table in IN_THE_STATE {
         let scratch = Scratch::having_read(50);
         scratch.sessionize(&["verify"]).exits(0);
         let part = spoil(&table_files(&scratch.out(), table)[0]);
@@ -28,6 +28,16 @@ fn a_flipped_bit_in_any_table_is_named_and_repaired() {
         scratch.sessionize(&["verify"]).exits(0);
         scratch.holds(0..50);
     }
+}
+
+#[test]
+fn damaged_hits_are_dropped_only_by_force() {
+    let scratch = Scratch::having_read(50);
+    let part = spoil(&table_files(&scratch.out(), "hits")[0]);
+    scratch.sessionize(&["verify", "--repair"]).exits(1).says(&[&part, "--force"]);
+    scratch.sessionize(&["verify", "--repair", "--force"]).exits(0);
+    scratch.sessionize(&["verify"]).exits(0);
+    scratch.sessionize(&["recompute"]).exits(1).says(&["--rebuild"]);
 }
 
 #[test]

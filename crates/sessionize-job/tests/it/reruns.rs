@@ -11,7 +11,7 @@ use sessionize_core::state::{Space, StateStore, StateWriter};
 use state_store::DiskStore;
 
 use crate::any_order::traffic::{self, pick};
-use crate::harness::{Hit, Log, Scratch, TABLES, rows, table_files};
+use crate::harness::{Hit, IN_THE_STATE, Log, Scratch, TABLES, rows, table_files};
 use crate::model::{Settings, assert_rejects, assert_tables};
 use crate::numbered::{LOG, hits, lines};
 
@@ -118,18 +118,21 @@ fn a_deleted_table_is_written_again_without_the_logs() {
     scratch.write(LOG, &log.bytes);
     scratch.run(&["logs"]).counts(1);
     scratch.remove(LOG);
-    for table in TABLES {
+    for table in IN_THE_STATE {
         fs::remove_dir_all(scratch.out().join(table)).unwrap();
         scratch.run(&["logs"]).counts(0);
         scratch.holds(0..100);
         assert_rejects(&scratch.out(), &[(LOG, &log)]);
     }
+    fs::remove_dir_all(scratch.out().join("hits")).unwrap();
+    scratch.run(&["logs"]).exits(1).says(&["kept nowhere else", "backup"]);
 }
 
 /// What a crash between saving the state and publishing leaves.
 #[test]
 fn tables_behind_the_state_catch_up() {
     let scratch = Scratch::having_read(100);
+    scratch.run(&[LOG, "--no-hits", "--force"]).counts(0);
     scratch.copy_tree("sessionize-out", "behind");
     // A hit in each pause joins sessions, so that rows have to go as well.
     let late = Log::of((1..=4).map(|n| Hit::get("192.0.2.1", 1200 * n, "/late")));
@@ -154,7 +157,7 @@ fn a_table_from_an_older_backup_catches_up() {
         scratch.append(LOG, lines(end - 10..end));
         scratch.run(&[LOG]).counts(10);
     }
-    for table in TABLES {
+    for table in IN_THE_STATE {
         fs::remove_dir_all(scratch.out().join(table)).unwrap();
         scratch.rename(&format!("backup/{table}"), &format!("sessionize-out/{table}"));
         scratch.run(&[LOG]).counts(0);

@@ -280,6 +280,7 @@ fn tables_without_their_state_are_refused() {
 #[test]
 fn tables_ahead_of_their_state_are_refused() {
     let scratch = Scratch::having_read(50);
+    scratch.run(&[LOG, "--no-hits", "--force"]).counts(0);
     let backup = fs::read(scratch.path(STATE)).unwrap();
     scratch.append(LOG, lines(50..60));
     scratch.run(&[LOG]).counts(10);
@@ -287,7 +288,7 @@ fn tables_ahead_of_their_state_are_refused() {
     scratch.run(&[LOG]).exits(1).says(&["sessionize-out/sessions", "delete that directory"]);
     scratch.holds(0..60);
 
-    for table in TABLES {
+    for table in IN_THE_STATE {
         fs::remove_dir_all(scratch.out().join(table)).unwrap();
     }
     scratch.run(&[LOG]).counts(10);

@@ -18,8 +18,9 @@ pub(super) struct Tally<S>(pub Vec<S>);
 
 impl<S: Sums> Tally<S> {
     pub(super) fn make_room(&mut self, groups: usize) {
-        if self.0.len() < groups {
-            self.0.resize_with(groups, S::default);
+        // A question without groups counts in the first.
+        if self.0.len() < groups.max(1) {
+            self.0.resize_with(groups.max(1), S::default);
         }
     }
 

@@ -145,6 +145,7 @@ fn forwarded_keeps_the_client_of_a_line_without_the_header() {
 #[test]
 fn not_page_makes_assets_of_the_paths_that_match() {
     let text = combined("192.0.2.1", "/mini/cart?id=1", "") + &combined("192.0.2.1", "/tea", "");
+    let text = text.replace("Kettle", "Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Firefox/140.0");
     let expected = json!({"landing_path": "/tea", "exit_path": "/tea"});
     assert_saved(&["--not-page", "^/mini/cart$"], &["--not-page", "^/tea"], &text, expected);
 }

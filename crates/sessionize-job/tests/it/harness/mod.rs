@@ -16,7 +16,7 @@ use tempfile::TempDir;
 
 pub(crate) use hit::{Hit, SECOND, START};
 pub(crate) use log::{Log, gzip};
-pub(crate) use tables::{Row, TABLES, property, rows, schema, table_files};
+pub(crate) use tables::{IN_THE_STATE, Row, TABLES, property, rows, schema, table_files};
 
 /// The path of a log under `fixtures/`.
 pub(crate) fn fixture(name: &str) -> String {
@@ -48,7 +48,9 @@ impl Scratch {
     }
 
     pub(crate) fn append(&self, name: &str, content: impl AsRef<[u8]>) {
-        let mut file = File::options().append(true).create(true).open(self.path(name)).unwrap();
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().unwrap_or(Path::new("."))).unwrap();
+        let mut file = File::options().append(true).create(true).open(path).unwrap();
         file.write_all(content.as_ref()).unwrap();
     }
 

@@ -9,6 +9,8 @@ use parquet::record::Field;
 use serde_json::Value;
 
 pub(crate) const TABLES: [&str; 6] = ["sessions", "users", "rejects", "traffic", "top", "hits"];
+/// The tables that can be written again from the state.
+pub(crate) const IN_THE_STATE: [&str; 5] = ["sessions", "users", "rejects", "traffic", "top"];
 
 /// An object with a member for each column. Times are microseconds, and dates days since 1970.
 pub(crate) type Row = Value;

@@ -40,7 +40,7 @@ fn missing_and_foreign_tables_are_named() {
 
     let (scratch, stranger) = (Scratch::having_read(10), "sessionize-out/sessions/other.parquet");
     scratch.write(stranger, fs::read(&table_files(&scratch.out(), "users")[0]).unwrap());
-    scratch.sessionize(&["report"]).exits(1).says(&[stranger, "no column started_at"]);
+    scratch.sessionize(&["report"]).exits(1).says(&[stranger, "it has no column"]);
     scratch.write(stranger, "not Parquet at all");
     scratch.sessionize(&["report"]).exits(1).says(&[stranger, "move the file away"]);
     assert!(!scratch.out().join("report.html").exists());
