@@ -79,6 +79,13 @@ impl<'a> Event<'a> {
         }
     }
 
+    /// The same event with another url.
+    #[inline]
+    #[must_use]
+    pub fn with_url(self, url: &'a [u8]) -> Self {
+        Self { url, path_len: crate::path_of(url).len(), ..self }
+    }
+
     /// Appends the user's id to `out`.
     ///
     /// That is the name if there is one, else `<client>#<hash>` with the agent's 64-bit XXH3

@@ -53,7 +53,8 @@ pub(crate) struct Fingerprint {
 pub(crate) struct Opening {
     /// The hash of the first line's start, then that of each whole line.
     hashes: Vec<u32>,
-    /// Trimmed and cut short, for telling whether a copy that ends within it is one.
+    /// A byte of hash for every eight bytes of the first line, for telling whether a copy that ends within it
+    /// is one. The first release kept the line itself here.
     first_line: Vec<u8>,
 }
 
@@ -76,8 +77,13 @@ impl Opening {
                 .chain(whole_lines)
                 .map(|text| hash(text) as u32)
                 .collect(),
-            first_line: first[..first.len().min(FIRST_LINE_BYTES)].to_vec(),
+            first_line: hash_steps(first),
         }
+    }
+
+    /// Takes one that the first release saved to today's form.
+    pub(crate) fn hash_first_line(&mut self) {
+        self.first_line = hash_steps(&self.first_line);
     }
 
     /// If one source is a prefix of another, its prefix hashes are a prefix of the other's.
@@ -95,6 +101,10 @@ impl Opening {
         !longer.first_line.starts_with(&self.first_line)
             || pairs.any(|(mine, theirs)| mine != theirs)
     }
+}
+
+fn hash_steps(line: &[u8]) -> Vec<u8> {
+    (8..=line.len().min(FIRST_LINE_BYTES)).step_by(8).map(|end| hash(&line[..end]) as u8).collect()
 }
 
 /// Hashes consecutive bytes by cell.

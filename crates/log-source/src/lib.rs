@@ -51,5 +51,6 @@ pub use options::{Options, Progress, Spaces};
 pub use outline::{ChunkRange, Opener, Outline};
 pub use probe::LINES_TO_TRY;
 pub use reader::LogReader;
+pub use spool::has_spools;
 pub use stat_cache::remove_saved_text;
 pub use watch::Watch;

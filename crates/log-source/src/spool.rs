@@ -54,6 +54,11 @@ pub(crate) fn list(temp_dir: &Path) -> io::Result<Vec<String>> {
     Ok(ids)
 }
 
+/// Whether `temp_dir` holds bytes of a pipe, which the next read takes up unless that is alive.
+pub fn has_spools(temp_dir: &Path) -> bool {
+    list(temp_dir).is_ok_and(|ids| !ids.is_empty())
+}
+
 /// The directory of a spool, or with an empty `id` that of them all.
 pub(crate) fn dir_of(temp_dir: &Path, id: &str) -> PathBuf {
     temp_dir.join(SPOOLS).join(id)

@@ -8,10 +8,11 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use sessionize_core::state::{self, StateError, StateStore};
+use sessionize_core::codec::{self, DecodeError};
+use sessionize_core::state::{self, StateError, StateStore, StateWriter};
 
 use crate::error::Error;
-use crate::fingerprint::hash;
+use crate::fingerprint::{Fingerprint, hash};
 use crate::live_pipe::Committed;
 use crate::options::{Options, Spaces};
 use crate::record;
@@ -106,8 +107,16 @@ pub(crate) struct StatCache {
 pub(crate) type StatUpdates = BTreeMap<Vec<u8>, CachedStat>;
 
 /// Stages, for the store's next commit, the removal of the first lines that the first release saved
-/// of files that are no logs. A store may keep the old bytes in its file until that is written anew.
+/// of logs and of other files. Call it once. A store may keep the old bytes in its file until that is written anew.
 pub fn remove_saved_text(store: &impl StateStore, spaces: Spaces) -> Result<(), StateError> {
+    let mut writer = store.writer(spaces.fingerprints);
+    record::scan(store, spaces.fingerprints, |id, mut fingerprint: Fingerprint| {
+        fingerprint.opening.hash_first_line();
+        let mut value = Vec::new();
+        codec::put_serde(&mut value, &fingerprint).map_err(|_| DecodeError)?;
+        writer.put(id, &value)
+    })?;
+    writer.finish()?;
     let mut cleared = StatUpdates::new();
     record::scan(store, spaces.stat_cache, |path, mut cached: CachedStat| {
         if let Role::Quoted { description, .. } = &mut cached.role {

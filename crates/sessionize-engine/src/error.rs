@@ -62,6 +62,15 @@ pub enum Error {
         /// The tables, and how many rows each would lose.
         rows: Vec<(&'static str, u64)>,
     },
+    /// An erasure that is not forced has found more users than one person is likely to be.
+    #[error("that is {0} users, as of an address that many people share")]
+    TooManyUsers(u64),
+    /// The output is anonymised, and the environment and the settings have no secret.
+    #[error("anonymising needs a secret; set SESSIONIZE_SECRET")]
+    NoSecret,
+    /// The secret is not the one that made the output's pseudonyms.
+    #[error("this output was anonymised with another secret; give that one")]
+    OtherSecret,
     /// The files of `hits` are missing or older than the state, which has no copy of their rows.
     #[error("{dir} lacks rows that are kept nowhere else; restore it from a backup")]
     HitsMissing {

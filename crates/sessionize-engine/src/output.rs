@@ -119,6 +119,10 @@ impl Output {
         })
     }
 
+    pub(crate) fn privacy_file(&self) -> PathBuf {
+        self.own_dir.join("privacy.json")
+    }
+
     pub(crate) fn audit_file(&self) -> PathBuf {
         self.own_dir.join("reaper.json")
     }

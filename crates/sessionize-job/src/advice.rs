@@ -39,7 +39,10 @@ fn engine_error(error: &Error) -> String {
         Error::HitsIncomplete { .. } => format!(
             "{error}, as after a late --hits; give all the logs to sessionize run --rebuild"
         ),
-        Error::WouldDelete { .. } => format!("{error}; add --force to go on"),
+        Error::WouldDelete { .. } | Error::TooManyUsers(_) => {
+            format!("{error}; add --force to go on")
+        }
+        Error::NoSecret => format!("{error}, or give --secret-file"),
         Error::HitsMissing { .. } => format!(
             "{error}, go on without them after sessionize verify --repair --force, or drop the table \
              with --no-hits --force"
@@ -129,6 +132,10 @@ pub(crate) fn sort_out(notices: Vec<Notice>) -> Vec<String> {
     let warning = |notice| match notice {
         Notice::Upgraded(path) => kept("the output was upgraded for this release; ", path),
         Notice::Rebuilt(path) => kept("", path),
+        Notice::CopyDeleted(path) => {
+            console::note(format_args!("deleted {}, which held the earlier rows", path.display()));
+            None
+        }
         Notice::SourcesDropped(paths) => Some(not_given(&paths)),
         Notice::SettingsLost => {
             Some("no saved settings can be read, so those not given now have their defaults".into())

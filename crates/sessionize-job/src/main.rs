@@ -33,6 +33,7 @@ fn main() -> ExitCode {
         Command::Export(args) => commands::export(&args),
         Command::Report(args) => commands::report(&args),
         Command::Recompute(args) => commands::recompute(&args),
+        Command::Erase(args) => commands::erase(&args),
         Command::Status(args) => commands::status(&args),
         Command::Sources(args) => commands::sources(&args),
         Command::Reap(args) => commands::reap(&args),

@@ -86,6 +86,18 @@ impl Requested<'_> {
     pub fn kind(&self) -> Kind {
         self.target.kind()
     }
+
+    /// Only what kind of thing it is.
+    pub fn without_path(self) -> Requested<'static> {
+        Requested { target: self.target, path: b"", path_hash: 0 }
+    }
+
+    /// This path, as the kind of thing that `other` is.
+    #[inline]
+    #[must_use]
+    pub fn of_kind(self, other: Requested<'_>) -> Self {
+        Self { target: other.target, ..self }
+    }
 }
 
 #[derive(Clone, Copy, Default)]

@@ -133,7 +133,7 @@ impl EvidenceBuilder {
             u64::from(matches!(hit.target, Target::Style | Target::Image) & hit.has_succeeded);
         if hit.is_from_proxy {
             let is_by_client = match event.user {
-                User::Named(name) => name.starts_with(event.client_ip),
+                User::Named(name) => !event.has_own_user || name.starts_with(event.client_ip),
                 User::ClientAndAgent => true,
             };
             all.proxied += u64::from(is_by_client);

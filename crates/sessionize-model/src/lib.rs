@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod activity;
+pub mod anonymous;
 mod campaign;
 mod classifier;
 mod coverage;

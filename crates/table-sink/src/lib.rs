@@ -16,6 +16,7 @@ mod label;
 mod parquet;
 #[cfg(feature = "postgres")]
 mod postgres;
+mod removal;
 mod rows;
 mod sink;
 mod snapshot;
@@ -38,6 +39,7 @@ pub use cursor::Cursor;
 pub use delivery::Delivery;
 pub use error::SinkError;
 pub use label::LoadLabels;
+pub use removal::Sieve;
 pub use rows::{Batches, MemoryRows, Rows};
 pub use sink::{Held, TableSink};
 pub use snapshot::Snapshot;

@@ -9,7 +9,8 @@ use arrow_schema::SchemaRef;
 use arrow_select::filter::filter_record_batch;
 
 use crate::error::{Result, SinkError};
-use crate::{Batches, Rows, Snapshot, Table, dictionaries, keys};
+use crate::removal::Floor;
+use crate::{Batches, Rows, Sieve, Snapshot, Table, dictionaries, keys};
 
 type Backfill = dyn Fn(&RecordBatch) -> Result<RecordBatch> + Send + Sync;
 
@@ -33,6 +34,8 @@ pub struct Window {
     #[cfg_attr(not(feature = "parquet"), expect(dead_code))]
     backfill: Option<Arc<Backfill>>,
     properties: BTreeMap<String, String>,
+    pub(crate) floor: Option<Floor>,
+    pub(crate) sieve: Option<Sieve>,
     #[cfg(feature = "parquet")]
     pub(crate) incoming: Option<crate::Incoming>,
 }
@@ -53,6 +56,8 @@ impl Window {
             needs_full_reload: false,
             backfill: None,
             properties: BTreeMap::new(),
+            floor: None,
+            sieve: None,
             #[cfg(feature = "parquet")]
             incoming: None,
         }
@@ -92,12 +97,25 @@ impl Window {
         Self { incoming: Some(incoming), ..self }
     }
 
-    /// Whether some of its rows are in parts that were written ahead.
+    /// Also removes the stored rows whose `column` is below `least`, before the upserts. That is a date in
+    /// days, or a time in microseconds. The counts of deleted rows include these, except in Doris.
+    pub fn with_floor(self, column: &str, least: i64) -> Result<Self> {
+        Ok(Self { floor: Some(Floor::new(&self.table, column, least)?), ..self })
+    }
+
+    /// Also removes the stored rows that `sieve` does not keep. Only the Parquet sink takes such a window.
+    #[must_use]
+    pub fn with_sieve(self, sieve: Sieve) -> Self {
+        Self { sieve: Some(sieve), ..self }
+    }
+
+    /// Whether it has parts that were written ahead, or a sieve.
     pub fn needs_parquet(&self) -> bool {
         #[cfg(feature = "parquet")]
-        return self.incoming.is_some();
-        #[cfg(not(feature = "parquet"))]
-        false
+        if self.incoming.is_some() {
+            return true;
+        }
+        self.sieve.is_some()
     }
 
     /// Describes the table at the window's end. Unless `properties` is empty, the Parquet sink
@@ -218,7 +236,8 @@ impl Window {
     #[cfg(any(feature = "doris", feature = "postgres"))]
     pub(crate) fn check_unique_keys(&self) -> Result<()> {
         if self.needs_parquet() {
-            let problem = "the window has parts that were written ahead; deliver it to Parquet";
+            let problem =
+                "the window has a sieve, or parts that were written ahead; deliver it to Parquet";
             return Err(SinkError::invalid(self.table.name(), problem));
         }
         if self.unique_keys {

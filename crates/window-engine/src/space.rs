@@ -76,6 +76,26 @@ impl WindowSpace {
         Ok(reader)
     }
 
+    /// A writer that has put the header of `from` into `to`, where the space must be empty.
+    pub(crate) fn copy_header<'s, F: StateStore, S: StateStore>(
+        self,
+        from: &F,
+        to: &'s S,
+    ) -> Result<impl StateWriter + use<'s, F, S>, StateError> {
+        let mut there = to.reader(self.id)?;
+        there.seek(HEADER_KEY)?;
+        if there.entry().is_some() {
+            return Err(StateError::Mismatch {
+                space: self.id,
+                stored: "windows".into(),
+                asked: "an empty space".into(),
+            });
+        }
+        let (mut reader, mut writer) = (from.reader(self.id)?, to.writer(self.id));
+        reader.get(HEADER_KEY)?.map_or(Ok(()), |header| writer.put(HEADER_KEY, header))?;
+        Ok(writer)
+    }
+
     /// Begins a batch, unless the space holds other windows or has reached `revision` already.
     pub(crate) fn begin<S: StateStore>(
         self,

@@ -18,6 +18,10 @@ pub(super) enum Sweep {
     Incremental,
     Rebuild,
     Recompute,
+    Anonymize,
+    /// The run that sets `--keep`.
+    Keep,
+    Erase,
     /// The first write to the pinned output of format 1.
     Upgrade,
 }

@@ -106,10 +106,34 @@ impl<'a> History<'a> {
             self.attempt(&mut output, &step.invocation, &step, None)?;
             self.settle(&output, step)?;
         }
-        if sweep == Sweep::Recompute {
-            let step =
-                Step::amend(self.bench, &mut self.world, &self.committed, actions::recompute)?;
-            return self.fail_each_call(&output, &step, kind);
+        match sweep {
+            Sweep::Recompute => {
+                let step =
+                    Step::amend(self.bench, &mut self.world, &self.committed, actions::recompute)?;
+                return self.fail_each_call(&output, &step, kind);
+            }
+            Sweep::Anonymize => {
+                std::fs::write(self.bench.dir.join("key"), "a secret")?;
+                return self.sweep_order(
+                    &output,
+                    &["recompute", "--anonymize", "--secret-file=key"],
+                    kind,
+                );
+            }
+            Sweep::Erase => {
+                return self.sweep_order(&output, &["erase", "--client=192.0.2.13"], kind);
+            }
+            Sweep::Keep => {
+                // The clock moves during the sweep, so the cut-off lies where there is no line.
+                let cutoff = self.world.lines.pause();
+                self.act(&APPEND)?;
+                let step = Step::plan(self.bench, &mut self.world, &self.committed)?;
+                self.attempt(&mut output, &step.invocation, &step, None)?;
+                self.settle(&output, step)?;
+                let keep = format!("--keep={}s", jiff::Timestamp::now().as_second() - cutoff);
+                return self.sweep_order(&output, &["run", "-", "--force", &keep], kind);
+            }
+            _ => {}
         }
         if self.world.seals() {
             self.act(&SET_LATENESS)?;
@@ -120,6 +144,20 @@ impl<'a> History<'a> {
         }
         let step = Step::plan(self.bench, &mut self.world, &self.committed)?;
         self.fail_each_call(&output, &step, kind)
+    }
+
+    /// After a fault and a plain run, an order to delete is either not begun or carried out in full.
+    fn sweep_order(&mut self, output: &Output<'a>, order: &[&str], kind: FaultKind) -> Result<()> {
+        let [invocation, recovery] =
+            [order, &["run", "-"]].map(|args| Invocation::default().with(args));
+        let mut undisturbed = output.copy("fresh")?;
+        trial::check_exit(&undisturbed.run(&invocation, None)?, None)?;
+        let versions = [output.tables()?, undisturbed.tables()?];
+        let left = format!("{:?}", versions[1]);
+        ensure!(versions[0] != versions[1], "the order changes nothing");
+        ensure!(order[0] == "run" || !left.contains("192.0.2.13"), "the order leaves an address");
+        let wanted = versions.map(|tables| Outcome { tables, ..Outcome::default() }).into();
+        self.fail_each_call(output, &Step { invocation, recovery, wanted }, kind)
     }
 
     /// No fresh run gives the tables of an old output, so a run without a fault stands for one.

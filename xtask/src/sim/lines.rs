@@ -25,6 +25,8 @@ const STATUSES: [u16; 6] = [200, 200, 200, 304, 404, 502];
 #[derive(Default)]
 pub(super) struct Lines {
     seconds: i64,
+    /// No line is earlier than this.
+    resumed_at: i64,
     /// Makes every line distinct, so that no log is the beginning of another by chance.
     serial: u64,
     /// Then times are whole minutes, so that some fall exactly on a limit, a few lie days ahead,
@@ -84,6 +86,13 @@ impl Lines {
         )
     }
 
+    /// Lets ten days pass without a line, and returns a time amid those, in seconds since the epoch.
+    pub(super) fn pause(&mut self) -> i64 {
+        self.seconds += 10 * 86_400;
+        (self.resumed_at, self.watermark) = (self.seconds, None);
+        START + self.seconds - 4 * 86_400
+    }
+
     /// The same line until the next good one.
     pub(super) fn health_check(&self) -> String {
         let time = Timestamp::from_second(START + self.seconds).unwrap_or_default();
@@ -93,8 +102,12 @@ impl Lines {
 
     fn next_time(&self, random: &mut Random) -> i64 {
         let is_late = random.random_bool(0.2);
-        let time =
-            START + if is_late { random.random_range(0..=self.seconds) } else { self.seconds };
+        let time = START
+            + if is_late {
+                random.random_range(self.resumed_at..=self.seconds)
+            } else {
+                self.seconds
+            };
         if !self.are_for_sealing {
             return time;
         }

@@ -108,6 +108,9 @@ pub(crate) fn quick(workspace: &Workspace) -> Result<()> {
         (Sweep::Incremental, FaultKind::FullDisk),
         (Sweep::First, FaultKind::Kill),
         (Sweep::Upgrade, FaultKind::PowerCut),
+        (Sweep::Anonymize, FaultKind::Kill),
+        (Sweep::Keep, FaultKind::FullDisk),
+        (Sweep::Erase, FaultKind::PowerCut),
     ];
     let sweeps = sweeps.into_iter().map(|sweep| Case { seed: 0, sweep: Some(sweep) });
     let cases: Vec<_> =

@@ -71,6 +71,14 @@ impl HyperLogLog {
         true
     }
 
+    /// Replaces each hash that it still holds whole, so that the count stays and the item cannot be told.
+    pub fn map_hashes(&mut self, replace: impl FnMut(u64) -> u64) {
+        std::mem::take(&mut self.hashes)
+            .into_iter()
+            .map(replace)
+            .for_each(|hash| self.insert_hash(hash));
+    }
+
     /// The number of distinct hashes.
     pub fn estimate(&self) -> u64 {
         if self.is_exact() {

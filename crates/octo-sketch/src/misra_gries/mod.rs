@@ -144,6 +144,18 @@ impl MisraGries {
         }
     }
 
+    /// Forgets the keys that `keeps` refuses. The total and the bound for the others stay.
+    pub fn retain(&mut self, mut keeps: impl FnMut(&[u8]) -> bool) {
+        let mut kept =
+            Self { total: self.total, error: self.error, ..Self::with_counters(self.counters) };
+        for (entry, (key, count)) in
+            self.entries.iter().zip(self.iter()).filter(|(_, (key, _))| keeps(key))
+        {
+            kept.add(entry.hash, key, count);
+        }
+        *self = kept;
+    }
+
     /// The keys held and their counts, in no promised order.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (&[u8], u64)> {
         let entries = self.entries.iter().enumerate();

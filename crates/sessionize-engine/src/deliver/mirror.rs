@@ -88,7 +88,7 @@ impl Mirror {
     }
 
     async fn send(&self, upstream: &Upstream, mode: Mode) -> Result<Sent> {
-        let wanted = self.tables_to_update(upstream)?;
+        let wanted = self.tables_to_update(upstream, mode)?;
         // All tables are checked before any is loaded.
         let mut holdings = Vec::new();
         for &table in &wanted {
@@ -118,7 +118,7 @@ impl Mirror {
     }
 
     /// Its own tables, and any other that it once got and that has lost rows since.
-    fn tables_to_update(&self, upstream: &Upstream) -> Result<Vec<&'static dyn Table>> {
+    fn tables_to_update(&self, upstream: &Upstream, mode: Mode) -> Result<Vec<&'static dyn Table>> {
         let (head, delivery, mut wanted) =
             (upstream.head()?, upstream.publisher.delivery(), Vec::new());
         for table in TABLES {
@@ -129,7 +129,9 @@ impl Mirror {
             } else if cursor == Snapshot::ORIGIN && is_listed {
                 return Err(Error::NoHits);
             } else if cursor == Snapshot::ORIGIN
-                || cursor.number >= head.table(table.name()).replaced_at
+                || mode == Mode::Apply
+                    && cursor.number >= head.table(table.name()).refilled_at()
+                    && Some(cursor.number) >= head.privacy.expired_at
             {
                 continue;
             }

@@ -9,4 +9,4 @@ pub use self::mirror::{Mirror, Sent, SentRows};
 pub use self::publisher::Mode;
 pub(crate) use self::publisher::{PARQUET, Publisher};
 pub use self::upstream::Upstream;
-pub(crate) use self::window::{Durability, sink_table, window, with_backfill};
+pub(crate) use self::window::{Durability, sink_table, window, with_backfill, with_floor};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use table_sink::{Batches, MemoryRows, Rows, Snapshot, StoredRows, Window};
 
 use super::publisher::Publisher;
-use super::window::{Durability, SortedRows, sink_table};
+use super::window::{Durability, SortedRows, sink_table, with_floor};
 use crate::error::{Error, Result};
 use crate::output::Output;
 use crate::settings::Resources;
@@ -35,7 +35,7 @@ impl Upstream {
         let no_commit = self.publisher.exclusively();
         let State { store, head, .. } = State::open_read_only(&self.output)?;
         let totals = head.table(table.name());
-        if from.number < totals.replaced_at {
+        if from.number < totals.refilled_at() {
             from = Snapshot::ORIGIN;
         }
         if !table.is_on(&head) {
@@ -68,7 +68,7 @@ impl Upstream {
             Some(upserts) => Arc::new(upserts),
         };
         let window = Window::new(sink_table(table)?, from, head.snapshot(), rows);
-        Ok(window.with_unique_keys().with_sequence(head.revision))
+        with_floor(window.with_unique_keys().with_sequence(head.revision), table, &head)
     }
 
     fn stored(&self, table: &dyn Table, since: Snapshot, head: &Head) -> Result<StoredRows> {

@@ -10,7 +10,7 @@ use table_sink::{Batches, Rows, SinkError, Snapshot, Window};
 use crate::error::{Error, Result};
 use crate::shuffle::{Cursor, Partition};
 use crate::state::Head;
-use crate::tables::{Backfill, BatchBuilder, ChangedRows, RowWriter, Table};
+use crate::tables::{self, Backfill, BatchBuilder, ChangedRows, RowWriter, Table};
 
 const BATCH_ROWS: usize = 8192;
 /// A batch also ends at this many bytes of records, since one value may be a megabyte.
@@ -38,6 +38,14 @@ pub(crate) fn window(
     let window = Window::new(rows.shape.clone(), from, to.snapshot(), Arc::new(rows));
     let window = incoming.into_iter().fold(window, Window::with_incoming);
     Ok(window.with_unique_keys().with_properties(to.coverage().to_properties()))
+}
+
+/// Makes a window delete the rows that have expired since its start.
+pub(crate) fn with_floor(window: Window, table: &dyn Table, head: &Head) -> Result<Window> {
+    let floor = tables::floor_since(table, head, window.from().number)?;
+    Ok(floor
+        .into_iter()
+        .try_fold(window, |window, (column, least)| window.with_floor(column, least))?)
 }
 
 /// Makes a window give stored rows the columns that they lack.

@@ -8,20 +8,20 @@ use sessionize_core::time::Timestamp;
 pub(crate) const DAY_MICROS: i64 = 86_400_000_000;
 
 /// Remembers the zone's offset, which changes a few times a year at most.
-pub(super) struct Calendar {
+pub(crate) struct Calendar {
     zone: TimeZone,
     offset_micros: i64,
     valid: Range<i64>,
 }
 
 impl Calendar {
-    pub(super) fn new(zone: TimeZone) -> Self {
+    pub(crate) fn new(zone: TimeZone) -> Self {
         Self { zone, offset_micros: 0, valid: 0..0 }
     }
 
     /// Days since 1970-01-01.
     #[inline]
-    pub(super) fn day_of(&mut self, time: Timestamp) -> i32 {
+    pub(crate) fn day_of(&mut self, time: Timestamp) -> i32 {
         if !self.valid.contains(&time.micros()) {
             self.look_up(time.micros());
         }

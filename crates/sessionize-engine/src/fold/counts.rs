@@ -14,6 +14,10 @@ pub struct LineCounts {
     pub skipped: u64,
     /// Those of the skipped lines that another source has too.
     pub repeated: u64,
+    /// Those of the skipped lines that are older than the output keeps.
+    pub expired: u64,
+    /// Those of the skipped lines that are an erased user's.
+    pub erased: u64,
     /// Lines that went to `rejects`, by their reason.
     pub rejected: BTreeMap<Reason, u64>,
 }
@@ -34,6 +38,8 @@ impl LineCounts {
         self.accepted += other.accepted;
         self.skipped += other.skipped;
         self.repeated += other.repeated;
+        self.expired += other.expired;
+        self.erased += other.erased;
         for (reason, count) in &other.rejected {
             *self.rejected.entry(*reason).or_default() += count;
         }

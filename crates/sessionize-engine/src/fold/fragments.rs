@@ -38,6 +38,18 @@ pub(super) struct Hashes {
     agent_hash: u64,
 }
 
+impl Hashes {
+    #[inline(always)]
+    pub(super) fn of(event: &Event<'_>) -> Self {
+        let agent_hash = XxHash3_64::oneshot(event.user_agent);
+        let (name, own_agent) = user_of(event, agent_hash);
+        Self {
+            user_hash: XxHash3_64::oneshot(name) ^ own_agent.unwrap_or(0).rotate_left(1),
+            agent_hash,
+        }
+    }
+}
+
 #[derive(Default)]
 #[repr(align(64))]
 struct Slot {
@@ -140,12 +152,10 @@ impl OpenFragments {
     /// which this is the first, so that its cache misses overlap.
     #[inline]
     pub(super) fn hash(&self, event: &Event<'_>) -> Hashes {
-        let agent_hash = XxHash3_64::oneshot(event.user_agent);
-        let (name, own_agent) = user_of(event, agent_hash);
-        let user_hash = XxHash3_64::oneshot(name) ^ own_agent.unwrap_or(0).rotate_left(1);
-        prefetch(&self.index[self.cell(user_hash)], 1);
-        self.agents.prefetch(agent_hash);
-        Hashes { user_hash, agent_hash }
+        let hashes = Hashes::of(event);
+        prefetch(&self.index[self.cell(hashes.user_hash)], 1);
+        self.agents.prefetch(hashes.agent_hash);
+        hashes
     }
 
     /// Starts to load the slot that the index names. This is the second pass.

@@ -6,11 +6,12 @@ mod fragments;
 mod hints;
 mod hit_parts;
 mod known_agents;
+mod partials;
 mod periods;
 mod recent;
+mod screen;
 mod stored_hits;
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
@@ -20,13 +21,13 @@ use arrow_array::RecordBatch;
 use log_source::{LineConsumer, Lines};
 use sessionize_core::parallel;
 use sessionize_core::time::{Span, Timestamp};
+use sessionize_model::UrlClassifier;
 use sessionize_model::tables::hits::StoredHits;
 use sessionize_model::tables::rejects::Reject;
-use sessionize_model::{Evidence, UrlClassifier};
 use smallvec::SmallVec;
-use table_sink::{FinishedPart, Incoming, Intake};
+use table_sink::Intake;
 
-pub(crate) use self::calendar::DAY_MICROS;
+pub(crate) use self::calendar::{Calendar, DAY_MICROS};
 pub use self::counts::LineCounts;
 use self::fragments::{Hashes, OpenFragments};
 pub(crate) use self::fragments::{SAMPLE_EVERY, parse_fragment};
@@ -34,15 +35,18 @@ pub use self::hints::Hint;
 pub(crate) use self::hints::Sample;
 use self::hit_parts::HitParts;
 pub(crate) use self::hit_parts::PART_ROWS;
+use self::partials::cover;
+pub(crate) use self::partials::{FoldSummary, Partials};
 use self::periods::OpenPeriods;
 pub(crate) use self::periods::{PeriodRecords, parse_period_key};
-pub(crate) use self::stored_hits::Restatement;
+use self::screen::{Anonymised, Screen};
 use self::stored_hits::{BATCH, ClientFacts};
+pub(crate) use self::stored_hits::{Restatement, hash_of_stored};
 use crate::error::{Error, Result};
-use crate::repeats::{self, Digest, HitHashes, Marks, Skips};
+use crate::repeats::{self, HitHashes, Marks, Skips};
 use crate::settings::{Resources, Rules};
-use crate::shuffle::{self, Partition, ShuffleWriter};
-use crate::state::{Head, Newest};
+use crate::shuffle::{self, ShuffleWriter};
+use crate::state::Head;
 
 /// Folds the lines that one thread reads.
 pub struct LineFolder {
@@ -54,6 +58,9 @@ pub struct LineFolder {
 struct FoldState {
     rules: Rules,
     watermark: Timestamp,
+    /// Nothing where no privacy setting is on.
+    screen: Option<Box<Screen>>,
+    room: (Vec<Anonymised>, Vec<ClientFacts>),
     urls: UrlClassifier,
     fragments: OpenFragments,
     periods: OpenPeriods,
@@ -78,72 +85,8 @@ struct FoldState {
     summary: FoldSummary,
 }
 
-/// The records that all threads made of their lines, for the tables to merge.
-#[derive(Default)]
-pub(crate) struct Partials {
-    /// Parts of sessions, partitioned by user.
-    pub fragments: Vec<Partition>,
-    /// The starts of one fragment in [`SAMPLE_EVERY`].
-    pub sampled_starts: Vec<Timestamp>,
-    pub rejects: Partition,
-    pub windows: Partition,
-    pub days: Partition,
-    pub hashes: Partition,
-    /// The keys of the rejects that have become hits.
-    pub taken_up: Partition,
-    hit_parts: Vec<FinishedPart>,
-    /// Those parts, once they are durable.
-    pub hits: Option<Incoming>,
-}
-
-impl Partials {
-    /// Makes the parts of `hits` durable, in the intake that the folders were given.
-    pub(crate) fn seal_hits(&mut self, intake: Option<&Intake>) -> Result<()> {
-        let sealed = intake.map(|intake| intake.seal(std::mem::take(&mut self.hit_parts)));
-        self.hits = sealed.transpose()?.flatten();
-        Ok(())
-    }
-}
-
 const NO_HITS: (Timestamp, Timestamp, u64) =
     (Timestamp::from_micros(i64::MAX), Timestamp::from_micros(0), 0);
-
-/// What all threads learnt of their lines, besides the [`Partials`].
-#[derive(Default)]
-pub(crate) struct FoldSummary {
-    pub counts: LineCounts,
-    pub sample: Sample,
-    pub evidence: Evidence,
-    /// Whether any line names its user.
-    pub has_names: bool,
-    pub span: Option<Span>,
-    pub newest: Newest,
-    /// The lines that were left out by the [`Skips`].
-    pub skipped: Digest,
-    /// The sources that have lines which are too late.
-    pub too_late_in: BTreeSet<u64>,
-    /// How many lines of each source were rejected for any other reason.
-    pub unreadable_in: BTreeMap<u64, u64>,
-}
-
-impl FoldSummary {
-    fn merge(&mut self, other: Self) {
-        self.counts.merge(&other.counts);
-        self.sample.merge(other.sample);
-        self.has_names |= other.has_names;
-        self.span = cover(self.span, other.span);
-        self.newest.merge(&other.newest);
-        self.skipped.merge(other.skipped);
-        self.too_late_in.extend(other.too_late_in);
-        for (source_id, lines) in other.unreadable_in {
-            *self.unreadable_in.entry(source_id).or_default() += lines;
-        }
-    }
-}
-
-fn cover(one: Option<Span>, other: Option<Span>) -> Option<Span> {
-    one.into_iter().chain(other).reduce(Span::cover)
-}
 
 impl LineFolder {
     /// It writes `hits` if it is given their `intake`.
@@ -160,6 +103,8 @@ impl LineFolder {
         let fold = FoldState {
             rules: rules.clone(),
             watermark: head.watermark().unwrap_or_default(),
+            screen: Screen::new(head, rules).map(Box::new),
+            room: Default::default(),
             urls: UrlClassifier::new(rules.patterns.clone()),
             fragments: OpenFragments::new(settings.gap(), rules, resources.open_fragments, records),
             periods: OpenPeriods::new(settings, rules.zone.clone(), 3 * eighth / 2, temp_dir),
@@ -213,13 +158,18 @@ impl LineFolder {
     ) -> Result<()> {
         let stored =
             StoredHits::of(rows).ok_or_else(|| Error::Bug("hits lacks a column".into()))?;
-        let mut room: [(Vec<u8>, ClientFacts); BATCH] = Default::default();
+        let mut room: [(Vec<u8>, Anonymised, ClientFacts); BATCH] = Default::default();
         let fold = &mut self.fold;
         for first in (0..rows.num_rows()).step_by(BATCH) {
             let mut batch = SmallVec::<[_; BATCH]>::new();
-            for (row, (buffer, facts)) in (first..rows.num_rows()).zip(&mut room) {
+            for (row, (buffer, anonymised, facts)) in (first..rows.num_rows()).zip(&mut room) {
                 let hit = stored.get(row);
-                let event = restatement.event(&hit, buffer, facts)?;
+                let mut event = restatement.event(&hit, buffer, facts)?;
+                if let Some(screen) =
+                    fold.screen.as_mut().filter(|_| restatement.starts_anonymizing)
+                {
+                    event = screen.anonymize(&event, anonymised, facts);
+                }
                 batch.push((fold.fragments.hash(&event), event, &*facts, hit.position));
             }
             batch.iter().for_each(|(hashes, ..)| fold.fragments.prefetch(hashes));
@@ -284,7 +234,10 @@ impl LineConsumer for LineFolder {
         let (mut count, mut outcome) = (0, Ok(()));
         let mut take = |batch: &[(Range<usize>, Line<'_>)]| {
             if outcome.is_ok() {
-                fold.take(&lines, batch, count);
+                match fold.screen {
+                    None => fold.take(&lines, batch, count, |_| None),
+                    Some(_) => fold.screen_and_take(&lines, batch, count),
+                }
                 count += batch.len() as u64;
                 if let Err(error) = fold.end_batch() {
                     outcome = Err(error);
@@ -309,8 +262,46 @@ impl LineConsumer for LineFolder {
 }
 
 impl FoldState {
-    /// Takes a batch of parsed lines that follows `earlier` others of `lines`.
-    fn take(&mut self, lines: &Lines<'_>, batch: &[(Range<usize>, Line<'_>)], earlier: u64) {
+    /// Like [`take`](Self::take), for what the screen lets through.
+    #[inline(never)]
+    fn screen_and_take(
+        &mut self,
+        lines: &Lines<'_>,
+        batch: &[(Range<usize>, Line<'_>)],
+        earlier: u64,
+    ) {
+        let Some(screen) = &mut self.screen else { return };
+        let (mut room, mut facts) = std::mem::take(&mut self.room);
+        room.resize_with(room.len().max(batch.len()), Anonymised::default);
+        facts.resize_with(room.len(), ClientFacts::default);
+        let (mut screened, is_anonymizing) = (SmallVec::<[_; BATCH]>::new(), screen.is_anonymizing);
+        for (((range, line), room), facts) in batch.iter().zip(&mut room).zip(&mut facts) {
+            let line = match line {
+                _ if screen.drops(&lines.bytes[range.clone()], line, &mut self.summary.counts) => {
+                    Line::Skipped
+                }
+                Line::Event(event) if is_anonymizing => {
+                    screen.look_up(event, facts);
+                    Line::Event(screen.anonymize(event, room, facts))
+                }
+                line => *line,
+            };
+            screened.push((range.clone(), line));
+        }
+        self.take(lines, &screened, earlier, |at| is_anonymizing.then(|| &facts[at]));
+        drop(screened);
+        self.room = (room, facts);
+    }
+
+    /// Takes a batch of parsed lines that follows `earlier` others of `lines`. What `facts` does not give of
+    /// a line's client is looked up.
+    fn take<'f>(
+        &mut self,
+        lines: &Lines<'_>,
+        batch: &[(Range<usize>, Line<'_>)],
+        earlier: u64,
+        facts: impl Fn(usize) -> Option<&'f ClientFacts>,
+    ) {
         self.hashes.clear();
         self.hashes.extend(batch.iter().map(|(_, line)| match line {
             Line::Event(event) => self.fragments.hash(event),
@@ -331,7 +322,7 @@ impl FoldState {
                 }
                 Line::Event(event) => {
                     let position = (lines.source.id, lines.offset + range.start as u64);
-                    self.accept(event, None, self.hashes[at], position);
+                    self.accept(event, facts(at), self.hashes[at], position);
                 }
                 Line::Rejected(reason) => {
                     self.reject(lines, range.clone(), earlier + at as u64, *reason)
@@ -352,6 +343,9 @@ impl FoldState {
     ) {
         let rows = self.hits.as_mut().map(|hits| (&mut hits.rows, position));
         let requested = self.urls.classify(event);
+        let requested = facts
+            .and_then(|facts| facts.requested)
+            .map_or(requested, |whole| requested.of_kind(whole));
         let agent = self.fragments.add(event, requested, facts, hashes, &mut self.periods, rows);
         if let Some((kept, _)) = &mut self.repeats {
             let is_monitor = agent.is_monitor();
@@ -442,7 +436,11 @@ impl FoldState {
             source: b"",
             line_number: lines.earlier_in_chunk + earlier + 1,
             reason: reason.as_str().as_bytes(),
-            raw,
+            raw: if self.screen.as_ref().is_some_and(|screen| screen.hides(raw)) {
+                b""
+            } else {
+                raw
+            },
         };
         let (key, value) = reject.encode();
         self.rejects.push(0, &key, &[&value]);

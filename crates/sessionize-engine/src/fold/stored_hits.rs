@@ -1,9 +1,12 @@
 //! Makes stored hits the events that a run under other settings would have read.
 
 use access_log::{Event, User};
+use sessionize_model::Requested;
 use sessionize_model::tables::hits::StoredHit;
 
+use super::fragments::Hashes;
 use crate::error::{Error, Result};
+use crate::repeats;
 use crate::settings::{Places, Settings};
 
 /// A batch of events is as long as the parser's.
@@ -14,6 +17,8 @@ pub(super) const BATCH: usize = 32;
 pub(super) struct ClientFacts {
     pub is_proxy: bool,
     pub packed_place: Vec<u8>,
+    /// What the hit asked for, if its url no longer tells all of that.
+    pub requested: Option<Requested<'static>>,
 }
 
 /// The change from the settings under which hits were stored to those of a recompute.
@@ -24,6 +29,7 @@ pub(crate) struct Restatement {
     is_keyed_by_ip: bool,
     was_split: bool,
     is_split: bool,
+    pub(crate) starts_anonymizing: bool,
     /// The databases, if they are others than before.
     new_places: Option<Places>,
 }
@@ -35,13 +41,14 @@ impl Restatement {
             is_keyed_by_ip: after.user_key == "ip",
             was_split: before.split_hosts,
             is_split: after.split_hosts,
+            starts_anonymizing: after.anonymize && !before.anonymize,
             new_places: (before.geoip != after.geoip).then(|| places.clone()),
         }
     }
 
     /// Whether any user gets another id.
     pub(crate) fn changes_users(&self) -> bool {
-        self.new_key.is_some() || self.was_split != self.is_split
+        self.new_key.is_some() || self.was_split != self.is_split || self.starts_anonymizing
     }
 
     /// The event of `stored`, whose user's id is made in `buffer` if need be.
@@ -90,6 +97,16 @@ impl Restatement {
         }
         Ok(event)
     }
+}
+
+/// The millisecond and the hash by which a stored hit's repeats are found.
+pub(crate) fn hash_of_stored(
+    stored: &StoredHit<'_>,
+    unchanged: &Restatement,
+) -> Result<(i64, u64)> {
+    let mut buffer = Vec::new();
+    let event = unchanged.event(stored, &mut buffer, &mut ClientFacts::default())?;
+    Ok((repeats::millis(event.timestamp), repeats::hit_hash(&event, Hashes::of(&event).user_hash)))
 }
 
 #[inline]

@@ -1,11 +1,12 @@
 //! Brings tables that lag behind the state up to date, as after a crash. There is no outbox:
 //! records carry the revision that last changed them, and the window is derived from that.
 
-use table_sink::{Held, Incoming, Snapshot};
+use table_sink::{Held, Incoming, Snapshot, Window};
 
 use super::open::{Job, Writer};
-use crate::deliver::{Durability, Mode, sink_table, window, with_backfill};
+use crate::deliver::{Durability, Mode, sink_table, window, with_backfill, with_floor};
 use crate::error::{Error, Result};
+use crate::state::Promises;
 use crate::tables::{self, TABLES, Table};
 
 impl Job {
@@ -23,6 +24,9 @@ impl Job {
     /// Removes what the published tables have no more use for.
     pub(super) fn clear_away(&self) -> Result<()> {
         let (head, Writer { publisher, output, .. }) = (&self.state.head, &self.writer);
+        if head.revision > 0 {
+            Promises::of(&head.privacy, &head.settings).save(output)?;
+        }
         if self.tables().count() < tables::tables_of(head).count() {
             // A table that is about to be turned off has not caught up, and the pass may yet be refused.
             return Ok(());
@@ -59,7 +63,9 @@ impl Job {
         }
         let mut changed = tables::changes_since(table, &self.context(), from.number)?;
         changed.incoming = self.incoming_after(table, from)?;
-        let mut window = window(changed, from, head, &Durability::settled())?;
+        let window = with_floor(window(changed, from, head, &Durability::settled())?, table, head)?;
+        let mut window =
+            table.sieve(&self.context(), from.number)?.into_iter().fold(window, Window::with_sieve);
         if held.is_some()
             && publisher.parquet().lacks_columns(window.table())?
             && let Some(backfill) = table.backfill(head, &|other| publisher.read(other))?

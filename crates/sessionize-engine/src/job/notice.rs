@@ -22,6 +22,8 @@ pub enum Notice {
     Upgraded(PathBuf),
     /// The output was rebuilt. It stays at this path as it was, for seven days.
     Rebuilt(PathBuf),
+    /// An old copy of the output, or its report, was deleted since it held what was erased or anonymised.
+    CopyDeleted(PathBuf),
     /// A forced rebuild drops the rows of these sources.
     SourcesDropped(Vec<PathBuf>),
     /// A rebuild found no saved settings, so those not given have their defaults.

@@ -11,8 +11,8 @@ use crate::deliver::{Publisher, Upstream};
 use crate::error::{Error, Result};
 use crate::output::{FileId, Output, WriterLock};
 use crate::reap::{self, Audit};
-use crate::settings::{Overrides, Resources, Rules, Settings};
-use crate::state::{SOURCE_SPACES, State};
+use crate::settings::{Overrides, Resources, Rules, Secret, Settings};
+use crate::state::{Promises, SOURCE_SPACES, State};
 use crate::tables::{Context, HITS, TABLES, table_names};
 
 /// An output that is open for writing. Each [`pass`](Self::pass) counts what is new in some sources.
@@ -22,8 +22,8 @@ pub struct Job {
     /// What the next commit will have.
     pub(super) settings: Settings,
     pub(super) rules: Rules,
-    /// Whether the operator has accepted what would otherwise be refused.
-    pub(super) is_forced: bool,
+    /// When the operator accepted what would otherwise be refused, in microseconds.
+    pub(super) forced_at: Option<i64>,
 }
 
 /// The right to write to an output that has been cleared of debris, and the means to.
@@ -83,7 +83,12 @@ impl Job {
         } else if writer.has_tables()? {
             return Err(Error::TablesWithoutState { out: writer.output.root().into() });
         } else {
-            State::create(&writer.output, Settings::default().overridden_by(overrides))?
+            let promises = Promises::read(&writer.output)?;
+            State::create(
+                &writer.output,
+                promises.settings().overridden_by(overrides),
+                promises.privacy,
+            )?
         };
         let settings = state.head.settings.overridden_by(overrides);
         settings.check_can_follow(&state.head.settings).map_err(|mut error| {
@@ -94,9 +99,10 @@ impl Job {
             error
         })?;
         let rules = Rules::new(&settings)?;
-        let mut job = Self { writer, state, settings, rules, is_forced: false };
+        let mut job = Self { writer, state, settings, rules, forced_at: None };
         job.upgrade_if_old()?;
         job.catch_up()?;
+        job.scrub()?;
         Ok(job)
     }
 
@@ -108,7 +114,7 @@ impl Job {
     /// Makes later passes count the changed lines of an edited file as new, and delete the rows that
     /// the settings no longer keep. They refuse both otherwise.
     pub fn force(&mut self) {
-        self.is_forced = true;
+        self.forced_at = Some(jiff::Timestamp::now().as_microsecond());
     }
 
     /// What there has been to say since the last call.
@@ -139,8 +145,21 @@ impl Job {
 
     /// Closes the state after a failure, which may have left it half changed, but keeps the lock.
     pub fn suspend(self) -> Box<Suspended> {
-        let Self { writer, settings, rules, is_forced, .. } = self;
-        Box::new(Suspended { writer, settings, rules, is_forced })
+        let Self { writer, settings, rules, forced_at, .. } = self;
+        Box::new(Suspended { writer, settings, rules, forced_at })
+    }
+
+    /// Loads the secret, if the settings or the record of erasures need one. The next commit saves its check.
+    pub(super) fn load_secret(&mut self) -> Result<()> {
+        let privacy = &mut self.state.head.privacy;
+        if self.rules.secret.is_none()
+            && (self.settings.anonymize || privacy.erasures.iter().any(|it| it.is_keyed))
+        {
+            self.rules.secret =
+                Some(Secret::load(&self.settings, privacy.key_check, self.writer.output.root())?);
+        }
+        privacy.key_check = privacy.key_check.or(self.rules.secret.as_ref().map(Secret::check));
+        Ok(())
     }
 
     /// What the tables work with, as of the last commit.
@@ -156,7 +175,7 @@ pub struct Suspended {
     writer: Writer,
     settings: Settings,
     rules: Rules,
-    is_forced: bool,
+    forced_at: Option<i64>,
 }
 
 impl Suspended {
@@ -168,9 +187,9 @@ impl Suspended {
             Ok(state) => state,
             Err(error) => return Err((self, error)),
         };
-        let Self { writer, settings, rules, is_forced } = *self;
-        let mut job = Job { writer, state, settings, rules, is_forced };
-        match job.upgrade_if_old().and_then(|()| job.catch_up()) {
+        let Self { writer, settings, rules, forced_at } = *self;
+        let mut job = Job { writer, state, settings, rules, forced_at };
+        match job.upgrade_if_old().and_then(|()| job.catch_up()).and_then(|()| job.scrub()) {
             Ok(()) => Ok(job),
             Err(error) => Err((job.suspend(), error)),
         }
@@ -189,7 +208,7 @@ impl Suspended {
         if output.has_state() {
             State::open(output)
         } else {
-            State::create(output, self.settings.clone())
+            State::create(output, self.settings.clone(), Promises::read(output)?.privacy)
         }
     }
 }

@@ -15,10 +15,10 @@ use super::notice::Notice;
 use super::open::{Job, Writer};
 use super::read::Read;
 use crate::deliver::{Durability, Mode, window};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::fold::{FoldSummary, Hint, LineCounts, Partials};
 use crate::repeats;
-use crate::state::Head;
+use crate::state::{Head, Scrub};
 use crate::tables::{self, ChangedRows, Pending, Stage, TABLES, table_names};
 
 /// Fewer new lines say too little about a source.
@@ -65,6 +65,8 @@ impl Job {
     fn commit_some(&mut self, given: &Sources, earlier: ReadSummary) -> Result<Pass> {
         self.state.check_in_place()?;
         self.check_deletions()?;
+        self.load_secret()?;
+        self.move_cutoff();
         self.rules.places.refresh(&self.settings.geoip)?;
         let Read { partials, folded, positions, mut sources } = self.read(given)?;
         sources.follow(earlier);
@@ -84,7 +86,7 @@ impl Job {
 
         let head = &self.state.head;
         let is_first = head.revision == 0;
-        let would_lose = head.replaces_tables_at.is_some() && !self.is_forced;
+        let would_lose = head.replaces_tables_at.is_some() && self.forced_at.is_none();
         let has_no_log = pass.sources.logs == 0 && !pass.sources.has_more;
         if is_first && !pass.sources.failures.is_empty() && (has_no_log || would_lose) {
             return Ok(pass);
@@ -137,18 +139,6 @@ impl Job {
         notices.extend(too_late.map(|&lines| Notice::TooLate { lines, watermark }));
     }
 
-    /// Refuses settings that delete rows, unless the job is forced. Each pass starts with this.
-    pub fn check_deletions(&self) -> Result<()> {
-        let (head, next) = (&self.state.head, self.state.next(&self.settings));
-        let lost = tables::tables_of(head).filter(|table| !table.is_on(&next));
-        let rows =
-            Vec::from_iter(lost.map(|it| (it.name(), head.table(it.name()).rows.unsigned_abs())));
-        if self.is_forced || rows.iter().all(|(_, rows)| *rows == 0) {
-            return Ok(());
-        }
-        Err(Error::WouldDelete { cause: "turning the table off".into(), rows })
-    }
-
     /// The head of the next revision, in which a table that is turned on or off starts from nothing.
     fn next_head(&self) -> Head {
         let (head, mut next) = (&self.state.head, self.state.next(&self.settings));
@@ -182,8 +172,9 @@ impl Job {
                 head.revision > 0 && next.table(table.name()).replaced_at < next.revision;
             if has_rows && table.is_changed_by(head, &next) {
                 next.republish(table.name());
-                republishes = true;
             }
+            republishes |=
+                next.table(table.name()).republished_at == next.revision && head.revision > 0;
         }
         next.cover(folded.span);
         next.note_accepted(&folded.newest, has_read_all);
@@ -194,7 +185,7 @@ impl Job {
         let changed =
             tables::merge(Stage::Users, store, &mut next, &mut pending, resources, temp_dir)?;
         let is_rebuild = head.revision == 0 && head.replaces_tables_at.is_some();
-        if is_rebuild {
+        if is_rebuild && next.scrub != Some(Scrub::Everything) {
             let old_output = self.writer.output.keep_old_copy(table_names())?;
             self.writer.notices.push(Notice::Rebuilt(old_output));
         }
@@ -204,14 +195,14 @@ impl Job {
         if !republishes {
             let mode = if is_rebuild { Mode::Replace } else { Mode::Apply };
             self.commit_and_publish(next, changed, pending, mode)?;
-            return self.clear_away();
+            return self.clear_away().and_then(|()| self.scrub());
         }
         // Only the state can supply the rows that no new line has touched.
         drop(changed);
         repeats::save(store, &pending.partials.hashes, next.watermark())?;
         tables::merge(Stage::Periods, store, &mut next, &mut pending, resources, temp_dir)?;
         self.state.commit(next)?;
-        self.catch_up()
+        self.catch_up().and_then(|()| self.scrub())
     }
 
     /// The sink encodes the rows while the state is written, and shows them once that is durable.

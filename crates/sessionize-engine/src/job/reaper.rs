@@ -3,11 +3,14 @@
 use std::time::Duration;
 
 use reaper_fsm::{Candidate, KeyClass, Outcome};
+use sessionize_core::time::Timestamp;
 
 use super::notice::Notice;
 use super::open::Job;
+use super::retention::GATHERING;
 use crate::deliver::Publisher;
 use crate::error::Result;
+use crate::fold::DAY_MICROS;
 use crate::output::Output;
 use crate::reap::{
     Audit, AuditFile, FileReaper, Keys, Machine, Place, SUPERSEDED_GRACE, unlimited,
@@ -41,11 +44,15 @@ pub enum Pace {
     },
 }
 
-/// Deletes debris, superseded files, week-old copies of the output, and the state of sealed rows.
+/// Deletes debris, superseded files, week-old copies of the output, the state of sealed rows, and the rows
+/// that are too old to keep.
 pub struct Reaper {
     is_throttled: bool,
     files: FileReaper,
     state: Machine<u64>,
+    rows: Machine<i64>,
+    /// By how much rows must be overdue.
+    gathering: i64,
     saved: AuditFile,
 }
 
@@ -60,6 +67,8 @@ impl Reaper {
         Self {
             is_throttled: matches!(pace, Pace::Follow { .. }),
             files: FileReaper::new(grace),
+            rows: Machine::new("expired_rows", policy),
+            gathering: if pace == Pace::AtOnce { 1 } else { GATHERING },
             state: Machine::new("expired_state", policy),
             saved: AuditFile::default(),
         }
@@ -79,6 +88,10 @@ impl Reaper {
         })?;
         for (audit, opening) in audits.iter_mut().zip(job.writer.opening_audits.drain(..)) {
             audit.include(opening);
+        }
+        if job.state.head.settings.keep_ms.is_some() {
+            let (is_throttled, gathering) = (self.is_throttled, self.gathering);
+            audits.extend(self.rows.tick(&mut Floors { job, is_throttled, gathering })?);
         }
         audits.extend(self.state.tick(&mut Batches { job, is_throttled: self.is_throttled })?);
         let saved = self.saved.update(&job.writer.output, &audits);
@@ -100,6 +113,11 @@ impl Reaper {
             is_state_new: false,
             is_dry_run: true,
         })?;
+        if head.settings.keep_ms.is_some() {
+            let mut rows = Machine::new("expired_rows", unlimited(Duration::ZERO));
+            audits
+                .extend(rows.tick(&mut CountedBatches(Job::due_floor(head, 1).is_some().into()))?);
+        }
         audits.extend(reaper.state.tick(&mut CountedBatches(batches))?);
         Ok(audits)
     }
@@ -174,6 +192,57 @@ impl Keys for Batches<'_> {
             self.job.state.shrink_if_sparse()?;
         }
         Ok(())
+    }
+}
+
+/// The bucket of rows that `keep` no longer keeps. Its keys are the floors to which they go, in turn.
+struct Floors<'a> {
+    job: &'a mut Job,
+    is_throttled: bool,
+    gathering: i64,
+}
+
+impl Keys for Floors<'_> {
+    type Key = i64;
+
+    const ARE_INDEPENDENT: bool = false;
+
+    /// A job that follows its sources takes a long backlog in steps, and makes passes in between.
+    fn scan(&mut self) -> Result<Vec<(i64, KeyClass)>> {
+        let head = &self.job.state.head;
+        let Some(due) = Job::due_floor(head, self.gathering) else { return Ok(Vec::new()) };
+        self.job.check_deletions()?;
+        let oldest =
+            head.privacy.floor.max(head.span().map(|hits| hits.start().micros())).unwrap_or(due);
+        let steps = if self.is_throttled {
+            ((due - oldest) / (30 * DAY_MICROS)).clamp(1, STEPS_PER_CYCLE as i64)
+        } else {
+            1
+        };
+        let floor = |left| {
+            head.settings
+                .window()
+                .window_of(Timestamp::from_micros(due - (due - oldest) / steps * left))
+                .start()
+        };
+        let class = if self.job.is_published()? { EXPIRED } else { KeyClass::Live };
+        Ok((0..steps).rev().map(|left| (floor(left).micros(), class)).collect())
+    }
+
+    fn delete(&mut self, candidate: &Candidate<i64>) -> Result<Outcome> {
+        let outcome = candidate.verdict(Some(if self.job.is_published()? {
+            EXPIRED
+        } else {
+            KeyClass::Live
+        }));
+        if outcome == Outcome::Deleted {
+            self.job.expire(candidate.key)?;
+        }
+        Ok(outcome)
+    }
+
+    fn rate(&self, _: usize) -> Option<u32> {
+        self.is_throttled.then_some(1)
     }
 }
 

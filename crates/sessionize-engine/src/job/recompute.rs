@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use log_source::Positions;
 use sessionize_core::parallel;
-use sessionize_core::state::{self, StateStore, StateWriter};
+use sessionize_core::time::Timestamp;
 use table_sink::Rows;
 
 use super::commit::Totals;
@@ -15,8 +15,8 @@ use crate::error::{Error, Result};
 use crate::fold::{FoldSummary, LineFolder, Partials, Restatement};
 use crate::repeats;
 use crate::settings::{Overrides, Rules, Settings};
-use crate::state::{self as saved, Head, State};
-use crate::tables::{HITS, REJECTS, REJECTS_SPACE, TABLES, table_names};
+use crate::state::{self as saved, Head, Privacy, Scrub, State};
+use crate::tables::{self, Context, HITS, REJECTS, TABLES, TRAFFIC, USERS, table_names};
 
 impl Job {
     /// Makes every table what a run with these settings would have made of the same lines, and returns
@@ -25,35 +25,83 @@ impl Job {
         let old = self.state.head.clone();
         let settings = old.settings.overridden_by(overrides);
         check(&old, &settings)?;
-        self.rules = Rules::new(&settings)?;
+        self.check_deletions_under(&settings)?;
+        (self.rules, self.settings) = (Rules::new(&settings)?, settings.clone());
         self.rules.places.refresh(&settings.geoip)?;
+        self.load_secret()?;
         let restatement = Restatement::new(&old.settings, &settings, &self.rules.places);
-
-        let mut fresh = State::create(&self.writer.output, settings.clone())?;
-        let hashes = (!restatement.changes_users()).then_some(repeats::SPACE);
-        for space in saved::HISTORY_SPACES.into_iter().chain([REJECTS_SPACE]).chain(hashes) {
-            let mut writer = fresh.store.writer(space);
-            state::scan_bytes(&self.state.store, space, |key, value| writer.put(key, value))?;
-            writer.finish()?;
-        }
-        fresh.commit_positions()?;
-        fresh.head = old.emptied(&settings, REJECTS.name());
-        (self.state, self.settings) = (fresh, settings);
+        let mut next = self.start_afresh(&restatement)?;
 
         let (partials, mut folded) = self.fold_stored_hits(&restatement)?;
-        let old_output = self.writer.output.keep_old_copy(table_names())?;
-        self.writer.notices.push(Notice::Rebuilt(old_output));
-        let mut next = self.state.next(&self.settings);
-        for table in TABLES.into_iter().filter(|table| table.name() != REJECTS.name()) {
-            next.replace(table.name());
+        if !restatement.starts_anonymizing {
+            let old_output = self.writer.output.keep_old_copy(table_names())?;
+            self.writer.notices.push(Notice::Rebuilt(old_output));
         }
-        next.lines.names_were_dropped |= old.lines.have_names && restatement.changes_users();
+        next.lines.names_were_dropped |=
+            old.lines.have_names && settings.user_key != old.settings.user_key;
         // The watermark has seen these hits.
         folded.newest = Default::default();
         self.writer.progress.start("writing");
         self.write(next, partials, &Positions::default(), &folded, false)?;
         let totals = Totals::of(&self.state.head);
         Ok((self, totals))
+    }
+
+    /// Takes a new state with all that no hit can give again, and returns the head of its first revision.
+    fn start_afresh(&mut self, restatement: &Restatement) -> Result<Head> {
+        let (old, Writer { output, publisher, resources, .. }) = (&self.state, &self.writer);
+        let mut fresh = State::create(output, self.settings.clone(), Privacy::default())?;
+        let hashes = (!restatement.changes_users()).then_some(repeats::SPACE);
+        saved::HISTORY_SPACES
+            .into_iter()
+            .chain(hashes)
+            .try_for_each(|space| old.store.copy_space(space, &fresh.store))?;
+        fresh.head = old.head.emptied(&self.settings, REJECTS.name());
+        let mut next = fresh.next(&self.settings);
+        TABLES
+            .into_iter()
+            .filter(|table| table.name() != REJECTS.name())
+            .for_each(|table| next.replace(table.name()));
+
+        let context =
+            Context { store: &fresh.store, head: &next, resources, temp_dir: output.temp_dir() };
+        let rejects =
+            restatement.starts_anonymizing.then(|| publisher.read(REJECTS)).transpose()?;
+        tables::carry_rejects(&old.store, rejects.as_ref(), &context)?;
+        if let Some(floor) = expired_before(&old.head) {
+            let new_id = |id: &[u8], out: &mut Vec<u8>| match self
+                .rules
+                .secret
+                .as_ref()
+                .filter(|_| restatement.starts_anonymizing)
+            {
+                Some(secret) => {
+                    let at = id
+                        .iter()
+                        .rposition(|byte| *byte == b'@')
+                        .filter(|_| self.settings.split_hosts);
+                    secret.write_id(id, at.map_or(0, |at| id.len() - at), out);
+                }
+                None => out.extend_from_slice(id),
+            };
+            next.table_mut(USERS.name()).rows =
+                tables::carry_totals(&|table| publisher.read(table), floor, new_id, &context)?;
+            let (revision, traffic) = (next.revision, next.table_mut(TRAFFIC.name()));
+            *traffic = old.head.table(TRAFFIC.name());
+            (traffic.freed_through, traffic.purged_at) = (old.head.revision, revision);
+            traffic.cleared_from = Some((revision, floor.micros()));
+            next.republish_all(TRAFFIC.name());
+            next.cover(old.head.span());
+            next.scrub = Some(Scrub::Tables);
+        }
+        if restatement.starts_anonymizing {
+            next.replace(REJECTS.name());
+            next.republish_all(REJECTS.name());
+            next.scrub = Some(Scrub::Everything);
+        }
+        fresh.commit_positions()?;
+        self.state = fresh;
+        Ok(next)
     }
 
     fn fold_stored_hits(&self, restatement: &Restatement) -> Result<(Partials, FoldSummary)> {
@@ -82,6 +130,11 @@ impl Job {
     }
 }
 
+/// The time before which hits were deleted, if any were.
+fn expired_before(head: &Head) -> Option<Timestamp> {
+    head.privacy.floor().filter(|floor| head.span().is_some_and(|hits| hits.start() < *floor))
+}
+
 /// Refuses what the stored hits cannot give.
 fn check(head: &Head, settings: &Settings) -> Result<()> {
     if !HITS.is_on(head) || !head.keeps_hits(settings) {
@@ -94,6 +147,20 @@ fn check(head: &Head, settings: &Settings) -> Result<()> {
     }
     settings.check_can_recompute(&head.settings)?;
     let needs_lines = |name, why| Err(Error::NeedsLines { name, why });
+    let before = &head.settings;
+    let changed = [
+        ("user-key", settings.user_key != before.user_key),
+        ("split-hosts", settings.split_hosts != before.split_hosts),
+        ("window", settings.window_minutes != before.window_minutes),
+    ];
+    if let Some((name, _)) = changed.into_iter().find(|it| it.1 && expired_before(head).is_some()) {
+        return needs_lines(name, "the totals of expired hits were counted by the old one");
+    } else if before.anonymize && (changed[0].1 || !settings.anonymize) {
+        return needs_lines(
+            if changed[0].1 { "user-key" } else { "anonymize" },
+            "the hits are anonymised",
+        );
+    }
     if settings.timezone != head.settings.timezone && head.lines.have_local_times {
         return needs_lines("timezone", "some lines had times without a zone");
     }

@@ -7,7 +7,7 @@
 //! task the cluster keeps, each partition gets the same share of the lines.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
 
@@ -26,7 +26,7 @@ use crate::error::{Error, Result};
 pub use crate::fold::LineFolder;
 use crate::fold::{self, Hint, LineCounts, Partials, SAMPLE_EVERY, Sample};
 use crate::output::Output;
-use crate::settings::{Resources, Rules, Settings};
+use crate::settings::{Resources, Rules, Secret, Settings};
 use crate::shuffle::{self, Partition, ShuffleWriter};
 use crate::state::{Head, Store};
 use crate::tables::{self, HITS, Pending, Stage};
@@ -64,6 +64,7 @@ pub struct Task {
 pub struct Folded {
     accepted: u64,
     skipped: u64,
+    expired: u64,
     rejected: BTreeMap<String, u64>,
     /// The times of the first hit and the last, in microseconds.
     span: Option<(i64, i64)>,
@@ -95,6 +96,7 @@ impl Task {
         let rules = Rules::new(&settings)?;
         let mut head = Head::new(settings);
         head.revision = 1;
+        head.privacy.cutoff = super::retention::cutoff_now(&head.settings);
         let time = Timestamp::from_micros;
         head.evidence = all.evidence;
         head.cover(all.span.map(|(first, last)| Span::new(time(first), time(last))));
@@ -102,6 +104,13 @@ impl Task {
         let intake = || Publisher::open(&output, &resources)?.intake(HITS, &head, &output);
         let intake = HITS.is_on(&head).then(intake).transpose()?;
         Ok(Self { head, rules, resources, temp_dir, intake })
+    }
+
+    /// Refuses to fold under any secret but the one with this [check](secret_check).
+    #[must_use]
+    pub fn with_secret_check(mut self, check: Option<u64>) -> Self {
+        self.head.privacy.key_check = check;
+        self
     }
 
     /// How its lines are parsed.
@@ -113,6 +122,9 @@ impl Task {
     pub fn start_fold(&self) -> Result<LineFolder> {
         let mut rules = self.rules.clone();
         rules.places.refresh(&self.head.settings.geoip)?;
+        let Head { settings, privacy, .. } = &self.head;
+        let secret = || Secret::load(settings, privacy.key_check, &self.temp_dir.join("out"));
+        rules.secret = settings.anonymize.then(secret).transpose()?;
         Ok(LineFolder::new(
             &self.head,
             &rules,
@@ -137,7 +149,7 @@ impl Task {
         send(to, Kind::Rejects, &partials.rejects)?;
         send_periods(to, &partials)?;
 
-        let LineCounts { accepted, skipped, rejected, .. } = summary.counts;
+        let LineCounts { accepted, skipped, expired, rejected, .. } = summary.counts;
         let mut sample = Vec::new();
         if is_first {
             codec::put_serde(&mut sample, &summary.sample)
@@ -152,6 +164,7 @@ impl Task {
         let folded = Folded {
             accepted,
             skipped,
+            expired,
             rejected: rejected.iter().map(|(reason, count)| (reason.to_string(), *count)).collect(),
             span: summary.span.map(|span| (span.start().micros(), span.end().micros())),
             evidence: summary.evidence,
@@ -246,13 +259,24 @@ impl Task {
     }
 }
 
+/// What tells the secret of a job that writes to `out` from any other, if its settings need one. Tasks
+/// that made pseudonyms under different secrets would split users.
+pub fn secret_check(settings: &Settings, out: &Path) -> Result<Option<u64>> {
+    settings.anonymize.then(|| Ok(Secret::load(settings, None, out)?.check())).transpose()
+}
+
 impl Folded {
     /// The counts, and what they suggest for a job under these settings.
     pub fn counts_and_hints(&self, settings: &Settings) -> Result<(LineCounts, Vec<Hint>)> {
         let count = |reason: Reason| Some((reason, *self.rejected.get(reason.as_str())?));
         let rejected = Reason::ALL.iter().copied().filter_map(count).collect();
-        let counts =
-            LineCounts { accepted: self.accepted, skipped: self.skipped, repeated: 0, rejected };
+        let counts = LineCounts {
+            accepted: self.accepted,
+            skipped: self.skipped,
+            expired: self.expired,
+            rejected,
+            ..LineCounts::default()
+        };
         let sample: Sample = match &self.sample[..] {
             [] => Sample::default(),
             encoded => Decoder::new(encoded).serde()?,

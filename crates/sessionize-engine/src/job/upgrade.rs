@@ -15,7 +15,7 @@ use super::open::Job;
 use crate::error::Result;
 use crate::fold::Partials;
 use crate::state::{FORMAT, Head, SOURCE_SPACES};
-use crate::tables::{self, Context, Pending, SESSIONS, Stage, Table, USERS, table_names};
+use crate::tables::{self, Context, Pending, REJECTS, SESSIONS, Stage, Table, USERS, table_names};
 
 /// Format 1 kept the deadlines of users and of days in one index.
 const SHARED_DEADLINES: Space = Space(9);
@@ -103,6 +103,14 @@ impl Job {
     fn leave_format_1(&self, next: &mut Head) -> Result<()> {
         let context = self.context();
         log_source::remove_saved_text(context.store, SOURCE_SPACES)?;
+        if context.head.table(REJECTS.name()).rows > 0 {
+            let sources = log_source::known_sources(context.store, SOURCE_SPACES)?;
+            tables::mark_read(
+                context.store,
+                context.head.committed_at,
+                sources.iter().map(|(id, it)| (*id, it.bytes())).collect(),
+            )?;
+        }
         next.first_hashed_source = log_source::next_source_id(context.store, SOURCE_SPACES)?;
         next.cover(tables::span_of_all_hits(&context)?);
         if next.settings.lateness().is_some() || next.watermark().is_some() {

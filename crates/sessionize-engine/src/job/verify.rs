@@ -101,7 +101,10 @@ impl Job {
         state.verify()?;
         let settings = state.head.settings.clone();
         let rules = Rules::new(&settings)?;
-        let mut job = Self { writer, state, settings, rules, is_forced };
+        let mut job = Self { writer, state, settings, rules, forced_at: None };
+        if is_forced {
+            job.force();
+        }
 
         // Each destination itself says what it holds, so no cursor is needed to go on.
         while let Some(Damaged { path, .. }) = damaged_cursor(&job.writer.output)? {
@@ -149,7 +152,7 @@ impl Job {
         });
         let mut lossy = Vec::from_iter(lossy.map(|file| file.path.clone()));
         lossy.extend(is_behind_freed.then_some(dir));
-        if !lossy.is_empty() && !self.is_forced {
+        if !lossy.is_empty() && self.forced_at.is_none() {
             return Ok(lossy);
         }
 

@@ -184,7 +184,7 @@ impl Files<'_> {
 }
 
 /// Deletes a file or a tree, if it is there.
-fn remove(path: &Path) -> Result<Outcome> {
+pub(crate) fn remove(path: &Path) -> Result<Outcome> {
     let removed = match fs::symlink_metadata(path) {
         Err(error) if error.kind() == NotFound => return Ok(Outcome::AlreadyGone),
         Err(error) => Err(error),

@@ -7,5 +7,5 @@ mod machine;
 
 pub use self::audit::Audit;
 pub(crate) use self::audit::{AuditFile, last_audits};
-pub(crate) use self::files::{FileReaper, Place, SUPERSEDED_GRACE, make_room};
+pub(crate) use self::files::{FileReaper, Place, SUPERSEDED_GRACE, make_room, remove};
 pub(crate) use self::machine::{Keys, Machine, unlimited};

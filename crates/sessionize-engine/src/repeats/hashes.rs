@@ -42,7 +42,24 @@ pub(crate) fn hit_hash(event: &Event<'_>, user_hash: u64) -> u64 {
     hit >> 33 << HIT_SHIFT | url >> 57 << URL_SHIFT
 }
 
-pub(super) fn millis(time: Timestamp) -> i64 {
+/// Gives each hit of a stored record a random hash if `goes` takes its time and its [hash](hit_hash).
+pub(super) fn scramble(
+    key: &[u8],
+    value: &mut [u8],
+    goes: impl Fn(i64, u64) -> bool,
+) -> Result<(), DecodeError> {
+    let (record, mut hits) = (Record::stored(key, value)?, Vec::new());
+    record.decode(&mut hits)?;
+    let first = value.len() - record.bytes.len();
+    for (code, hit) in value[first..].as_chunks_mut::<CODE_BYTES>().0.iter_mut().zip(hits) {
+        if goes(hit.time, hit.hash() << URL_SHIFT) {
+            *code = rand::random();
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn millis(time: Timestamp) -> i64 {
     time.micros() / 1000
 }
 

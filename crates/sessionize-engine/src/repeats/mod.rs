@@ -9,6 +9,7 @@ mod runs;
 mod search;
 mod skips;
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use log_source::Doubt;
@@ -17,8 +18,8 @@ use sessionize_core::state::{Space, StateReader, StateStore, StateWriter};
 use sessionize_core::time::Timestamp;
 use window_engine::Freed;
 
-pub(crate) use self::hashes::{HitHashes, Marks, hit_hash};
-use self::hashes::{Record, key_at, millis};
+pub(crate) use self::hashes::{HitHashes, Marks, hit_hash, millis};
+use self::hashes::{Record, key_at};
 use self::runs::{Member, Repeats};
 pub(crate) use self::skips::{Digest, Skips};
 use crate::error::Result;
@@ -169,6 +170,32 @@ pub(crate) fn save(store: &Store, new: &Partition, watermark: Option<Timestamp>)
         && sealed.is_none_or(|sealed| key < &sealed[..])
     {
         writer.put(key, Decoder::new(value).bytes()?)?;
+    }
+    Ok(writer.finish()?)
+}
+
+/// Stages in `to` the hashes from `floor` on, but for those that are `erased`, by millisecond and hash.
+pub(crate) fn copy_some(
+    from: &Store,
+    to: &Store,
+    floor: Timestamp,
+    erased: &BTreeSet<(i64, u64)>,
+) -> Result<()> {
+    let (mut reader, mut writer) = (from.reader(SPACE)?, to.writer(SPACE));
+    reader.seek(b"")?;
+    while let Some((key, value)) = reader.entry()
+        && let newest = Record::newest_in(key)?
+        && newest >= millis(floor)
+    {
+        let mut value = value.to_vec();
+        let oldest = newest - hashes::MOST_SPAN;
+        if oldest < millis(floor) || erased.range((oldest, 0)..(newest + 1, 0)).next().is_some() {
+            hashes::scramble(key, &mut value, |time, hash| {
+                time < millis(floor) || erased.contains(&(time, hash))
+            })?;
+        }
+        writer.put(key, &value)?;
+        reader.advance()?;
     }
     Ok(writer.finish()?)
 }

@@ -5,6 +5,7 @@ mod places;
 mod resources;
 mod rules;
 mod saved;
+mod secret;
 mod setting;
 pub mod values;
 
@@ -12,4 +13,5 @@ pub(crate) use self::places::Places;
 pub use self::resources::Resources;
 pub use self::rules::Rules;
 pub use self::saved::{Overrides, Settings};
+pub(crate) use self::secret::Secret;
 pub use self::setting::{Setting, SettingValue};

@@ -8,7 +8,7 @@ use regex::bytes::RegexSet;
 use sessionize_model::Patterns;
 
 use super::values::{DateOrder, UTC};
-use super::{Places, Settings};
+use super::{Places, Secret, Settings};
 use crate::error::{Error, Result};
 
 /// How lines are parsed and filtered under some [`Settings`].
@@ -21,6 +21,8 @@ pub struct Rules {
     pub(crate) patterns: Patterns,
     /// Empty until they are refreshed, as only a pass needs them.
     pub(crate) places: Places,
+    /// Nothing until it is loaded, for the same reason.
+    pub(crate) secret: Option<Secret>,
     exclude: Option<RegexSet>,
     only_hosts: Vec<String>,
 }
@@ -28,7 +30,7 @@ pub struct Rules {
 impl Rules {
     /// Fails if this system cannot use one of the settings.
     pub fn new(settings: &Settings) -> Result<Self> {
-        let zone = zone(&settings.timezone)?;
+        let zone = settings.zone()?;
         let formats = format!("{} {:?}", env!("CARGO_PKG_VERSION"), settings.log_formats);
         Ok(Self {
             config: config(settings, zone.clone())?,
@@ -37,6 +39,7 @@ impl Rules {
             exclude: any_of("exclude", &settings.exclude)?,
             patterns: settings.patterns()?,
             places: Places::default(),
+            secret: None,
             only_hosts: settings.only_hosts.iter().cloned().collect(),
         })
     }
@@ -71,13 +74,16 @@ fn bad_setting(name: &str, problem: impl ToString) -> Error {
     Error::BadSetting { name: name.to_owned(), problem: problem.to_string() }
 }
 
-fn zone(name: &str) -> Result<TimeZone> {
-    // The default needs no look at the zone database.
-    if name == UTC {
-        return Ok(TimeZone::UTC);
+impl Settings {
+    pub(crate) fn zone(&self) -> Result<TimeZone> {
+        let name = &self.timezone;
+        // The default needs no look at the zone database.
+        if name == UTC {
+            return Ok(TimeZone::UTC);
+        }
+        let unknown = format!("this system does not know the saved zone {name}; update its tzdata");
+        TimeZone::get(name).map_err(|_| bad_setting("timezone", unknown))
     }
-    let unknown = format!("this system does not know the saved zone {name}; update its tzdata");
-    TimeZone::get(name).map_err(|_| bad_setting("timezone", unknown))
 }
 
 fn config(settings: &Settings, zone: TimeZone) -> Result<Config> {

@@ -111,6 +111,21 @@ settings! {
             "lateness" "DURATION", Allowed,
             u64: values::parse_millis, values::show_millis
         }
+        /// Keep no whole address, user name or query string; needs SESSIONIZE_SECRET or --secret-file
+        anonymize: bool => {
+            "anonymize" "", Recomputed,
+            bool: values::parse_switch, values::show_switch
+        }
+        /// The file with the key of --anonymize, outside the output; it is made if that is new (may change)
+        secret_file: Option<String> => {
+            "secret-file" "FILE", Allowed,
+            String: values::parse_path, String::clone
+        }
+        /// Delete rows that are this old, as in 90d, and skip such lines; traffic stays (may change)
+        keep_ms: Option<u64> => {
+            "keep" "DURATION", Allowed,
+            u64: values::parse_keep, values::show_millis
+        }
     }
 }
 
@@ -176,6 +191,10 @@ impl Settings {
         Width::new(Duration::from_mins(minutes)).expect("a window is at least a minute wide")
     }
 
+    pub(crate) fn keep_micros(&self) -> Option<i64> {
+        self.keep_ms.map(|millis| millis.cast_signed().saturating_mul(1000))
+    }
+
     pub(crate) fn lateness(&self) -> Option<Duration> {
         self.lateness_ms.map(Duration::from_millis)
     }
@@ -186,6 +205,10 @@ impl Settings {
 pub struct Overrides(BTreeMap<String, Vec<String>>);
 
 impl Overrides {
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.0.contains_key(name)
+    }
+
     /// Adds a value, as it would be typed, for one of [`Settings::ALL`]. A repeatable setting keeps
     /// all its values, and any other the last.
     pub fn with(mut self, name: &str, value: &str) -> Result<Self> {
@@ -227,6 +250,9 @@ mod tests {
             ("geoip", "/srv/city.mmdb"),
             ("hits", "off"),
             ("lateness", "2d"),
+            ("anonymize", "on"),
+            ("secret-file", "/srv/key"),
+            ("keep", "90d"),
         ];
         let shown = given(&Settings::default(), &examples).values();
         let shown = shown.iter().map(|(setting, value)| (setting.name, &*value.texts()[0]));

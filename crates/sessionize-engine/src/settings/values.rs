@@ -40,6 +40,11 @@ pub(super) fn parse_millis(text: &str) -> Result<u64, String> {
     Ok(micros.unsigned_abs() / 1000)
 }
 
+pub(super) fn parse_keep(text: &str) -> Result<u64, String> {
+    let millis = parse_millis(text).ok().filter(|millis| *millis >= 86_400_000);
+    Ok(millis.ok_or("give 1d or more, as in 90d; an m is a minute")?)
+}
+
 pub(super) fn show_millis(&millis: &u64) -> String {
     let units = [("d", 86_400_000), ("h", 3_600_000), ("m", 60_000), ("s", 1000), ("ms", 1)];
     let unit = units.iter().find(|(_, factor)| millis >= *factor && millis.is_multiple_of(*factor));

@@ -57,6 +57,8 @@ pub(super) fn read_head(json: &[u8]) -> serde_json::Result<Head> {
         committed_at: old.committed_at,
         upgraded_at: None,
         span: None,
+        privacy: Default::default(),
+        scrub: None,
         first_hashed_source: u64::MAX,
         newest: old.newest,
         watermark: old.watermark,

@@ -9,6 +9,7 @@ use sessionize_model::{Coverage, Doubt, Evidence, Sites};
 use table_sink::Snapshot;
 use window_engine::Freed;
 
+use super::privacy::Privacy;
 use super::watermark::Newest;
 use crate::settings::Settings;
 
@@ -47,6 +48,19 @@ pub(crate) struct Head {
     pub(super) freed_bytes: u64,
     /// The revision whose tables take the place of those of an earlier state, after a rebuild.
     pub replaces_tables_at: Option<u64>,
+    pub privacy: Privacy,
+    /// The files that must still go once the tables are published.
+    pub scrub: Option<Scrub>,
+}
+
+/// Which files may hold rows that were deleted for good.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Scrub {
+    /// Earlier versions of the tables.
+    Tables,
+    /// Old copies of the output and its report too.
+    Everything,
 }
 
 /// What some line has had, and a recompute must know.
@@ -67,13 +81,18 @@ pub(crate) struct TableHead {
     /// How many columns the table has in this output.
     pub columns: usize,
     /// The last revision of which some rows are no longer in the state.
-    pub(super) freed_through: u64,
+    pub freed_through: u64,
     /// The last revision that changed every unsealed row, through a setting or a new column.
     pub republished_at: u64,
     /// The watermark before that revision. The rows that it had sealed were left as they were.
     pub(super) sealed_before_republishing: Option<i64>,
     /// The last revision that made the table anew. What a destination held before is of no use.
     pub replaced_at: u64,
+    /// The last revision that took rows out by a rule that no mirror can apply. One that holds an earlier
+    /// revision is filled again.
+    pub purged_at: u64,
+    /// The last revision that made the rows anew from some time on, and that time.
+    pub cleared_from: Option<(u64, i64)>,
     /// For a table without state: the name of the parts that revision `freed_through` added, and the
     /// revision that added parts before it.
     pub incoming: Option<(u64, u64)>,
@@ -82,6 +101,11 @@ pub(crate) struct TableHead {
 }
 
 impl TableHead {
+    /// The revision before which what a mirror holds is of no use.
+    pub(crate) fn refilled_at(&self) -> u64 {
+        self.replaced_at.max(self.purged_at)
+    }
+
     /// Whether some row that changed after `revision` is now only in the table's files.
     pub(crate) fn has_freed_since(&self, revision: u64) -> bool {
         self.freed_through > revision
@@ -157,6 +181,7 @@ impl Head {
         coverage.doubt = self.evidence.doubt();
         let time = |seconds: i64| Timestamp::from_micros(seconds.saturating_mul(1_000_000));
         coverage.hits_since = self.table(hits::SCHEMA.name).whole_since.map(time);
+        coverage.kept_from = self.privacy.floor();
         coverage.upgraded_at = self.upgraded_at.map(time);
         coverage
     }

@@ -3,6 +3,7 @@
 
 mod format_1;
 mod head;
+mod privacy;
 mod store;
 mod watermark;
 
@@ -16,7 +17,8 @@ use sessionize_core::state::{self, Space, StateReader, StateStore, StateWriter};
 use state_store::DiskStore;
 use table_sink::Snapshot;
 
-pub(crate) use self::head::{FORMAT, Head};
+pub(crate) use self::head::{FORMAT, Head, Scrub};
+pub(crate) use self::privacy::{Erased, ErasedValues, Privacy, Promises};
 pub(crate) use self::store::Store;
 pub(crate) use self::watermark::Newest;
 use crate::error::{Error, Result};
@@ -56,10 +58,10 @@ fn create_aside(output: &Output) -> Result<DiskStore> {
 }
 
 impl State {
-    pub(crate) fn create(output: &Output, settings: Settings) -> Result<Self> {
+    pub(crate) fn create(output: &Output, settings: Settings, privacy: Privacy) -> Result<Self> {
         Ok(Self {
             store: Store(Some(create_aside(output)?)),
-            head: Head::new(settings),
+            head: Head { privacy, ..Head::new(settings) },
             epoch: rand::random(),
             output: output.clone(),
             is_installed: false,
@@ -128,10 +130,7 @@ impl State {
 
     /// Makes what was staged durable, together with `head`.
     pub(crate) fn commit(&mut self, head: Head) -> Result<()> {
-        stage_head(&self.store, &head)?;
-        if head.epoch != self.head.epoch {
-            state::put_all(&self.store, EPOCHS, [(epoch_key(head.revision), &head.epoch)])?;
-        }
+        self.stage(&self.store, &head)?;
         self.commit_positions()?;
         if !self.is_installed {
             let path = self.output.state_file();
@@ -167,31 +166,45 @@ impl State {
         if size < SMALL_FILE_BYTES || self.head.freed_bytes < size / 10 {
             return Ok(());
         }
-        let mut smaller = create_aside(&self.output)?;
-        for space in (0..=u8::MAX).map(Space).filter(|space| *space != HEAD) {
-            let mut writer = smaller.writer(space);
-            state::scan_bytes(&self.store, space, |key, value| writer.put(key, value))?;
-            writer.finish()?;
+        self.replace_with(self.copy_but(&[])?, self.head.clone())
+    }
+
+    /// A store aside, in which all but the head and these spaces is staged.
+    pub(crate) fn copy_but(&self, left_out: &[Space]) -> Result<Store> {
+        let copy = Store(Some(create_aside(&self.output)?));
+        for space in
+            (0..=u8::MAX).map(Space).filter(|space| *space != HEAD && !left_out.contains(space))
+        {
+            self.store.copy_space(space, &copy)?;
         }
-        let head = Head { freed_bytes: 0, ..self.head.clone() };
-        stage_head(&smaller, &head)?;
-        smaller.commit()?;
-        self.disk().replace_with(smaller)?;
-        self.file = FileId::at(&path);
-        self.head = head;
+        Ok(copy)
+    }
+
+    /// Commits a [copy](Self::copy_but) with `head`, and puts it in the file's place in one step.
+    pub(crate) fn replace_with(&mut self, mut copy: Store, head: Head) -> Result<()> {
+        let head = Head { freed_bytes: 0, ..head };
+        self.stage(&copy, &head)?;
+        copy.commit()?;
+        self.check_in_place()?;
+        self.disk().replace_with(copy.0.expect("a copy is made with a store"))?;
+        (self.file, self.head) = (FileId::at(&self.output.state_file()), head);
+        Ok(())
+    }
+
+    fn stage(&self, store: &Store, head: &Head) -> Result<()> {
+        let json = serde_json::to_vec(head).map_err(|error| Error::Bug(error.to_string()))?;
+        let mut writer = store.writer(HEAD);
+        writer.put(HEAD_KEY, &json)?;
+        writer.finish()?;
+        if head.epoch != self.head.epoch {
+            state::put_all(store, EPOCHS, [(epoch_key(head.revision), &head.epoch)])?;
+        }
         Ok(())
     }
 
     fn disk(&mut self) -> &mut DiskStore {
         self.store.0.as_mut().expect("a state is made with a store")
     }
-}
-
-fn stage_head(store: &impl StateStore, head: &Head) -> Result<()> {
-    let json = serde_json::to_vec(head).map_err(|error| Error::Bug(error.to_string()))?;
-    let mut writer = store.writer(HEAD);
-    writer.put(HEAD_KEY, &json)?;
-    Ok(writer.finish()?)
 }
 
 /// Later revisions sort first, so that a seek finds the epoch that a revision is in.

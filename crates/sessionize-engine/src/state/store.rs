@@ -7,6 +7,15 @@ use state_store::DiskStore;
 /// generic parameter, so that the tables can stand in one list.
 pub(crate) struct Store(pub Option<DiskStore>);
 
+impl Store {
+    /// Stages a whole space in another store.
+    pub(crate) fn copy_space(&self, space: Space, to: &Self) -> Result<(), StateError> {
+        let mut writer = to.writer(space);
+        sessionize_core::state::scan_bytes(self, space, |key, value| writer.put(key, value))?;
+        writer.finish()
+    }
+}
+
 /// A reader or a writer of a [`Store`].
 struct IfStored<T>(Option<T>);
 

@@ -3,10 +3,12 @@
 use sessionize_core::time::Timestamp;
 use sessionize_model::tables::TableSchema;
 use sessionize_model::tables::hits::SCHEMA;
+use table_sink::Sieve;
 use window_engine::Freed;
 
 use super::rows::{BatchBuilder, NoRows, RowWriter};
 use super::table::{Context, Merged, Pending, Since, Stage, Table};
+use super::user_records;
 use crate::error::Result;
 use crate::fold::PART_ROWS;
 use crate::state::{Head, Store};
@@ -46,6 +48,14 @@ impl Table for Hits {
 
     fn deletes(&self) -> Box<dyn BatchBuilder> {
         Box::new(NoRows)
+    }
+
+    fn expiry(&self, _: &Head, floor: Timestamp) -> Result<Option<(&'static str, i64)>> {
+        Ok(Some(("timestamp", floor.micros())))
+    }
+
+    fn sieve(&self, context: &Context<'_>, since: u64) -> Result<Option<Sieve>> {
+        Ok(user_records::sieve(context, since))
     }
 
     fn count_expired(&self, _: &Store, _: Timestamp) -> Result<u64> {

@@ -1,8 +1,10 @@
 //! Each table's state and its changed rows. A table is one module that implements [`Table`], and
 //! one line of [`TABLES`].
 
+mod carry;
 mod deadlines;
 mod hits;
+mod published;
 mod recount;
 mod rejects;
 mod rows;
@@ -17,11 +19,13 @@ use std::path::{Path, PathBuf};
 
 use table_sink::Incoming;
 
+pub(crate) use self::carry::carry_totals;
+pub(crate) use self::published::scan;
 pub(crate) use self::recount::recount;
-pub(crate) use self::rejects::SPACE as REJECTS_SPACE;
+pub(crate) use self::rejects::{carry_rejects, has_rejects_read_before, mark_read};
 pub(crate) use self::rows::{BatchBuilder, RowWriter};
 use self::table::Since;
-pub(crate) use self::table::{Backfill, Context, Pending, SealedDeletes, Stage, Table};
+pub(crate) use self::table::{Backfill, Context, Pending, Purge, SealedDeletes, Stage, Table};
 pub(crate) use self::top::take_deadlines_from;
 pub(crate) use self::user_records::span_of_all_hits;
 use crate::error::{Error, Result};
@@ -42,6 +46,8 @@ pub(crate) static TABLES: [&dyn Table; 6] = [
 pub(crate) static HITS: &dyn Table = &hits::Hits;
 pub(crate) static SESSIONS: &dyn Table = &sessions::Sessions;
 pub(crate) static USERS: &dyn Table = &users::Users;
+pub(crate) static TRAFFIC: &dyn Table = &traffic::TrafficTable;
+pub(crate) static TOP: &dyn Table = &top::Top;
 pub(crate) static REJECTS: &dyn Table = &rejects::Rejects;
 
 /// The tables that an output has as of `head`.
@@ -84,6 +90,16 @@ pub(crate) fn merge(
     next.visits += std::mem::take(&mut pending.more_visits);
     next.person_visits += std::mem::take(&mut pending.more_person_visits);
     Ok(changed)
+}
+
+/// The floor that a copy of `table` must apply if it holds the revision `since`.
+pub(crate) fn floor_since(
+    table: &dyn Table,
+    head: &Head,
+    since: u64,
+) -> Result<Option<(&'static str, i64)>> {
+    let floor = head.privacy.floor().filter(|_| head.privacy.expired_at > Some(since));
+    floor.map_or(Ok(None), |floor| table.expiry(head, floor))
 }
 
 /// The directory of the incoming parts by this name.

@@ -14,12 +14,13 @@ use sessionize_model::tables::TableSchema;
 use sessionize_model::tables::sessions::{Keys, Rows, SCHEMA};
 use sessionize_model::tables::traffic::Starts;
 use sessionize_model::{Activity, Facts, Patterns};
+use table_sink::Sieve;
 use window_engine::{ExpiryIndex, Freed, Session, SessionChange};
 
 use super::deadlines::{self, Deadlines};
 use super::rows::{BatchBuilder, RowWriter, Slicing};
 use super::table::{
-    Backfill, Context, Merged, Pending, ReadPublished, SealedDeletes, Since, Stage, Table,
+    Backfill, Context, Merged, Pending, Purge, ReadPublished, SealedDeletes, Since, Stage, Table,
 };
 use super::traffic::{self, SessionStarts};
 use super::user_records::{self, Change, replay, windows};
@@ -27,7 +28,7 @@ use super::users;
 use crate::error::Result;
 use crate::fold::{self, SAMPLE_EVERY};
 use crate::shuffle::Partition;
-use crate::state::{Head, Store};
+use crate::state::{Erased, Head, Store};
 
 /// For each user, when their oldest session is sealed.
 const DEADLINES: Space = Space(9);
@@ -128,6 +129,44 @@ impl Table for Sessions {
 
     fn sealed_deletes(&self) -> SealedDeletes {
         SealedDeletes::InState
+    }
+
+    fn spaces(&self) -> &'static [Space] {
+        &[user_records::SPACE, DEADLINES]
+    }
+
+    fn copy_state(&self, context: &Context<'_>, to: &Store, purge: &mut Purge) -> Result<Freed> {
+        let (Purge { floor, erased, open_windows, .. }, head, windows) =
+            (purge, context.head, windows(context));
+        let is_sealing = head.settings.lateness().is_some() || head.watermark().is_some();
+        let mut due = is_sealing.then(|| Deadlines::new(context));
+        windows.copy_some(
+            context.store,
+            to,
+            *floor,
+            |user| !erased.has(Erased::User, user),
+            |user, span| {
+                open_windows.extend(
+                    (span.start() < *floor)
+                        .then(|| head.settings.window().window_of(span.start()).start()),
+                );
+                due.iter_mut().try_for_each(|due| due.push(user, None, windows.sealed_at(span)))
+            },
+        )?;
+        deadlines::bring_forward(
+            &ExpiryIndex::new(DEADLINES),
+            to,
+            &due.map(Deadlines::finish).unwrap_or_default(),
+        )?;
+        Ok(Freed::default())
+    }
+
+    fn expiry(&self, _: &Head, floor: Timestamp) -> Result<Option<(&'static str, i64)>> {
+        Ok(Some(("ended_at", floor.micros())))
+    }
+
+    fn sieve(&self, context: &Context<'_>, since: u64) -> Result<Option<Sieve>> {
+        Ok(user_records::sieve(context, since))
     }
 
     fn count_expired(&self, store: &Store, watermark: Timestamp) -> Result<u64> {

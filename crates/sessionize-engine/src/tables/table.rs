@@ -1,12 +1,14 @@
 //! What the job asks of every table.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use arrow_array::{ArrayRef, RecordBatch};
 use log_source::Positions;
+use sessionize_core::state::Space;
 use sessionize_core::time::Timestamp;
 use sessionize_model::tables::TableSchema;
-use table_sink::{Incoming, StoredRows};
+use table_sink::{Incoming, Sieve, StoredRows};
 use window_engine::Freed;
 
 use super::rows::{BatchBuilder, RowWriter, Slicing};
@@ -14,7 +16,7 @@ use crate::error::Result;
 use crate::fold::Partials;
 use crate::settings::Resources;
 use crate::shuffle::Partition;
-use crate::state::{Head, Store};
+use crate::state::{ErasedValues, Head, Store};
 
 /// Makes all of a table's columns for rows that were published with fewer, if their shape is known.
 pub(crate) type Backfill = Box<dyn Fn(&RecordBatch) -> Option<Vec<ArrayRef>> + Send + Sync>;
@@ -69,6 +71,26 @@ pub(crate) trait Table: Sync {
         SealedDeletes::Never
     }
 
+    /// The key spaces that [`copy_state`](Self::copy_state) fills.
+    fn spaces(&self) -> &'static [Space] {
+        &[]
+    }
+
+    /// Stages in `to` its state without what `purge` takes. It returns what is now only in its files.
+    fn copy_state(&self, _: &Context<'_>, _to: &Store, _: &mut Purge) -> Result<Freed> {
+        Ok(Freed::default())
+    }
+
+    /// The column by which its rows expire, and the least value there that `floor` keeps.
+    fn expiry(&self, _: &Head, _floor: Timestamp) -> Result<Option<(&'static str, i64)>> {
+        Ok(None)
+    }
+
+    /// What else takes rows out of files that hold the revision `since`.
+    fn sieve(&self, _: &Context<'_>, _since: u64) -> Result<Option<Sieve>> {
+        Ok(None)
+    }
+
     /// How many of its records may have state behind `watermark`.
     fn count_expired(&self, store: &Store, watermark: Timestamp) -> Result<u64>;
 
@@ -79,6 +101,25 @@ pub(crate) trait Table: Sync {
         watermark: Timestamp,
         limit: usize,
     ) -> Result<Freed>;
+}
+
+/// What is deleted for good.
+pub(crate) struct Purge {
+    /// Rows from before it go.
+    pub floor: Timestamp,
+    pub erased: ErasedValues,
+    /// Those of the erased users' ids, and of their hits by millisecond.
+    pub user_hashes: BTreeSet<u64>,
+    pub hit_hashes: BTreeSet<(i64, u64)>,
+    /// The windows before the floor in which a session starts that stays.
+    pub(super) open_windows: BTreeSet<Timestamp>,
+}
+
+impl Purge {
+    pub(crate) fn new(floor: Timestamp, erased: ErasedValues) -> Self {
+        let (user_hashes, hit_hashes, open_windows) = Default::default();
+        Self { floor, erased, user_hashes, hit_hashes, open_windows }
+    }
 }
 
 /// When a table merges.

@@ -13,15 +13,17 @@ use sessionize_core::key;
 use sessionize_core::state::Space;
 use sessionize_core::time::{Timestamp, Width};
 use sessionize_model::tables::TableSchema;
-use sessionize_model::tables::top::{Keys, MOST_RANKS, Ranking, SCHEMA, Values};
+use sessionize_model::tables::top::{CLIENTS, Keys, MOST_RANKS, Ranking, SCHEMA, Values};
+use table_sink::Sieve;
 use window_engine::{Accumulator, ExpiryIndex, Freed, TumblingChange, TumblingWindows, Window};
 
 use super::deadlines::{self, Deadlines};
+use super::published;
 use super::rows::{BatchBuilder, KeysThen, RowWriter};
-use super::table::{Context, Merged, Pending, SealedDeletes, Since, Stage, Table};
+use super::table::{Context, Merged, Pending, Purge, SealedDeletes, Since, Stage, Table};
 use crate::error::Result;
-use crate::fold::{DAY_MICROS, parse_period_key};
-use crate::state::{Head, Store};
+use crate::fold::{Calendar, DAY_MICROS, parse_period_key};
+use crate::state::{Erased, ErasedValues, Head, Store};
 
 const SPACE: Space = Space(8);
 const DEADLINES: Space = Space(11);
@@ -109,6 +111,35 @@ impl Table for Top {
         SealedDeletes::Unknown
     }
 
+    fn spaces(&self) -> &'static [Space] {
+        &[SPACE]
+    }
+
+    fn copy_state(&self, context: &Context<'_>, to: &Store, purge: &mut Purge) -> Result<Freed> {
+        let first_day = self.expiry(context.head, purge.floor)?.map_or(0, |(_, day)| day);
+        days().copy_some(context.store, to, |dimension, day, ranking| {
+            if dimension == CLIENTS.as_bytes() {
+                ranking.retain(|client| !is_erased(&purge.erased, client));
+            }
+            day.start().micros() / DAY_MICROS >= first_day
+        })?;
+        Ok(Freed::default())
+    }
+
+    fn expiry(&self, head: &Head, floor: Timestamp) -> Result<Option<(&'static str, i64)>> {
+        Ok(Some(("day", Calendar::new(head.settings.zone()?).day_of(floor).into())))
+    }
+
+    fn sieve(&self, context: &Context<'_>, since: u64) -> Result<Option<Sieve>> {
+        let erased = Some(context.head.privacy.erased_after(Some(since)))
+            .filter(|erased| !erased.is_empty());
+        Ok(erased.map(|erased| {
+            published::sieve(&["dimension", "value"], move |rows, row| {
+                rows.text(0, row) == CLIENTS.as_bytes() && is_erased(&erased, &rows.text(1, row))
+            })
+        }))
+    }
+
     fn count_expired(&self, store: &Store, watermark: Timestamp) -> Result<u64> {
         Ok(ExpiryIndex::new(DEADLINES).count_due(store, watermark)?)
     }
@@ -123,6 +154,10 @@ impl Table for Top {
         let due = due.iter().filter_map(|entry| Some((&entry.group, entry.window?)));
         Ok(days().forget(context.store, due)?)
     }
+}
+
+fn is_erased(erased: &ErasedValues, client: &[u8]) -> bool {
+    erased.has(Erased::Client, client) || erased.has(Erased::Listed, client)
 }
 
 /// A local day is stamped as if it were one in UTC, and no zone lags by a whole day.

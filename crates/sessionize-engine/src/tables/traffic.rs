@@ -13,14 +13,15 @@ use sessionize_core::state::Space;
 use sessionize_core::time::{Span, Timestamp, Width};
 use sessionize_model::tables::TableSchema;
 use sessionize_model::tables::traffic::{Keys, SCHEMA, Starts, Traffic, Values, with_visits};
+use table_sink::Sieve;
 use window_engine::{
     Accumulator, Freed, HighWaterMarks, Retractable, TumblingChange, TumblingWindows, Window,
 };
 
 use super::deadlines::{self, Deadlines};
 use super::rows::{BatchBuilder, KeysThen, RowWriter};
-use super::table::{Backfill, Context, Merged, Pending, ReadPublished, Since, Stage, Table};
-use super::{SESSIONS, recount};
+use super::table::{Backfill, Context, Merged, Pending, Purge, ReadPublished, Since, Stage, Table};
+use super::{SESSIONS, published, recount};
 use crate::error::{Error, Result};
 use crate::fold::{PeriodRecords, parse_period_key};
 use crate::shuffle::Partition;
@@ -172,6 +173,30 @@ impl Table for TrafficTable {
     fn backfill(&self, head: &Head, read: ReadPublished<'_>) -> Result<Option<Backfill>> {
         let starts = recount::starts_by_window(&read(SESSIONS)?, &head.settings, |_| Ok(()))?;
         Ok(Some(Box::new(move |rows| with_visits(rows, &starts))))
+    }
+
+    fn spaces(&self) -> &'static [Space] {
+        &[SPACE]
+    }
+
+    /// The rows stay, but not the hashes by which a visitor could be told.
+    fn copy_state(&self, context: &Context<'_>, to: &Store, purge: &mut Purge) -> Result<Freed> {
+        Ok(windows(context).copy_some(context.store, to, |_, window, traffic| {
+            let is_expired = window.end() <= purge.floor;
+            traffic.0.map_visitors(|hash| {
+                if is_expired || purge.user_hashes.contains(&hash) { rand::random() } else { hash }
+            });
+            !is_expired || purge.open_windows.contains(&window.start())
+        })?)
+    }
+
+    /// A recompute keeps the rows whose hits have expired, and makes the others anew.
+    fn sieve(&self, context: &Context<'_>, since: u64) -> Result<Option<Sieve>> {
+        let cleared =
+            context.head.table(self.name()).cleared_from.filter(|(revision, _)| *revision > since);
+        Ok(cleared.map(|(_, from)| {
+            published::sieve(&["window_start"], move |rows, row| rows.number(0, row) >= from)
+        }))
     }
 
     fn count_expired(&self, store: &Store, watermark: Timestamp) -> Result<u64> {

@@ -4,13 +4,16 @@ use sessionize_core::state::Space;
 use sessionize_core::time::Span;
 use sessionize_core::{key, parallel};
 use sessionize_model::{Activity, UserTotals};
+use table_sink::Sieve;
 use window_engine::{SessionChange, SessionWindows};
 
+use super::published;
 use super::rows::{RowWriter, Slicing};
 use super::table::Context;
 use crate::error::Result;
+use crate::state::Erased;
 
-const SPACE: Space = Space(5);
+pub(super) const SPACE: Space = Space(5);
 
 pub(super) type Change<'a> = SessionChange<'a, Activity, UserTotals>;
 
@@ -31,6 +34,15 @@ pub(super) fn replay<W: Send>(
         windows(context).changes_since(context.store, since, hashes, |change| note(worker, change))
     })?;
     Ok(())
+}
+
+/// Takes out the rows of the users who were erased after revision `since`.
+pub(super) fn sieve(context: &Context<'_>, since: u64) -> Option<Sieve> {
+    let erased =
+        Some(context.head.privacy.erased_after(Some(since))).filter(|erased| !erased.is_empty())?;
+    Some(published::sieve(&["user_id"], move |rows, row| {
+        erased.has(Erased::User, &rows.text(0, row))
+    }))
 }
 
 /// A writer for each thread of a [`replay`].

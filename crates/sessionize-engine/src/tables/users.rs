@@ -9,6 +9,7 @@ use sessionize_core::time::Timestamp;
 use sessionize_model::UserTotals;
 use sessionize_model::tables::TableSchema;
 use sessionize_model::tables::users::{Keys, SCHEMA, Values};
+use table_sink::Sieve;
 use window_engine::{Freed, Group, SessionChange};
 
 use super::rows::{BatchBuilder, KeysThen, RowWriter};
@@ -48,6 +49,14 @@ impl Table for Users {
 
     fn deletes(&self) -> Box<dyn BatchBuilder> {
         Box::new(Keys::default())
+    }
+
+    fn expiry(&self, _: &Head, floor: Timestamp) -> Result<Option<(&'static str, i64)>> {
+        Ok(Some(("last_seen", floor.micros())))
+    }
+
+    fn sieve(&self, context: &Context<'_>, since: u64) -> Result<Option<Sieve>> {
+        Ok(user_records::sieve(context, since))
     }
 
     fn count_expired(&self, _: &Store, _: Timestamp) -> Result<u64> {

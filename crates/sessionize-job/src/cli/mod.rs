@@ -26,7 +26,7 @@ pub(crate) use self::serve::{AccessArgs, ServeArgs};
 pub(crate) use self::settings::SettingArgs;
 pub(crate) use self::shared::{MirrorArgs, OutputArgs, ResourceArgs};
 pub(crate) use self::spark::SparkArgs;
-pub(crate) use self::upkeep::{ReapArgs, RecomputeArgs, ReloadArgs, VerifyArgs};
+pub(crate) use self::upkeep::{EraseArgs, ReapArgs, RecomputeArgs, ReloadArgs, VerifyArgs};
 pub(crate) use self::words::parse;
 pub(crate) use self::words::wrong_usage;
 pub(crate) use self::worker::{SpecArgs, WorkerMode};
@@ -95,6 +95,12 @@ pub(crate) enum Command {
     )]
     Recompute(RecomputeArgs),
 
+    /// Remove a user, or the users of an address, from every table, copy and mirror, for good
+    #[command(after_help = "Examples:
+  sessionize erase --client 203.0.113.77 --dry-run
+  sessionize erase --user ann --to postgres://web@db/stats")]
+    Erase(EraseArgs),
+
     /// Show an output's settings, tables and sources; works during a write
     #[command(after_help = "Example:\n  sessionize status --out stats --json")]
     Status(OutputArgs),
@@ -109,7 +115,7 @@ pub(crate) enum Command {
     )]
     Inspect(InspectArgs),
 
-    /// Delete superseded files, debris, week-old outputs and expired state now
+    /// Delete superseded files, debris, week-old outputs, expired state and rows beyond --keep now
     #[command(after_help = "Example:\n  sessionize reap --out stats --dry-run")]
     Reap(ReapArgs),
 

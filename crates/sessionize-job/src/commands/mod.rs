@@ -1,5 +1,6 @@
 //! The commands. Each returns the problems that it carried on past, or the one that ended it.
 
+mod erase;
 mod follow;
 mod inspect;
 mod questions;
@@ -15,6 +16,7 @@ mod summary;
 mod verify;
 mod worker;
 
+pub(crate) use self::erase::erase;
 pub(crate) use self::follow::follow;
 pub(crate) use self::inspect::inspect;
 pub(crate) use self::questions::{export, query, serve};

@@ -41,7 +41,7 @@ pub(crate) fn run(args: &RunArgs) -> Result<Vec<Error>> {
         outcome.warn_of_proxies();
     }
     if outcome.totals.is_some() {
-        let sent = finish(&mut job, &mirrors, &mut outcome.failures)?;
+        let sent = finish(&mut job, &mirrors, &mut outcome)?;
         let summary = Summary::new(&outcome, sent, &args.output.out, started.elapsed());
         outcome
             .failures
@@ -50,16 +50,26 @@ pub(crate) fn run(args: &RunArgs) -> Result<Vec<Error>> {
     Ok(outcome.failures)
 }
 
-/// What follows a commit: the mirrors, and then the reaper.
+/// What follows a commit: the mirrors, and then the reaper. If that deletes rows, the mirrors follow again.
 pub(super) fn finish(
     job: &mut Job,
     mirrors: &[Mirror],
-    failures: &mut Vec<Error>,
+    outcome: &mut Outcome,
 ) -> Result<Vec<Sent>> {
-    let sent = update_mirrors(job, mirrors, Mode::Apply, failures)?;
+    let (failures, before) =
+        (&mut outcome.failures, job.last_commit().map(|commit| commit.revision));
+    let mut sent = update_mirrors(job, mirrors, Mode::Apply, failures)?;
     let audits = Reaper::new(Pace::Run).tick(job)?;
     advice::say(job.take_notices());
     failures.extend(audits.iter().filter_map(Audit::failure).map(Error::new));
+    if let Some(commit) = job.last_commit().filter(|commit| Some(commit.revision) != before) {
+        let reached =
+            mirrors.iter().filter(|mirror| sent.iter().any(|it| it.destination == mirror.name()));
+        for mirror in Vec::from_iter(reached) {
+            sent.extend(update_mirrors(job, std::slice::from_ref(mirror), Mode::Apply, failures)?);
+        }
+        outcome.totals = Some(commit.totals);
+    }
     Ok(sent)
 }
 

@@ -21,6 +21,9 @@ pub(super) struct Summary {
     skipped: u64,
     /// Those of the skipped lines that another source has too.
     repeated: u64,
+    /// Those that are older than `--keep`, and those of erased users.
+    expired: u64,
+    erased: u64,
     pending: u64,
     rejected_by_reason: BTreeMap<&'static str, u64>,
     /// Sources that are only the beginning of a known one.
@@ -58,6 +61,8 @@ impl Summary {
             rejected: counts.all_rejected(),
             skipped: counts.skipped,
             repeated: counts.repeated,
+            expired: counts.expired,
+            erased: counts.erased,
             pending: outcome.pending,
             old_copies: outcome.old_copies.iter().map(|path| path.display().to_string()).collect(),
             rejected_by_reason: by_reason.collect(),
@@ -94,8 +99,13 @@ impl fmt::Display for Summary {
         for (reason, count) in &self.rejected_by_reason {
             writeln!(f, "  {:>9} {reason}", HumanCount(*count).to_string())?;
         }
-        if self.repeated > 0 {
-            writeln!(f, "Skipped {} that another source has too", counted(self.repeated, "line"))?;
+        let skips = [
+            (self.repeated, "that another source has too"),
+            (self.expired, "older than --keep"),
+            (self.erased, "of erased users"),
+        ];
+        for (lines, why) in skips.into_iter().filter(|(lines, _)| *lines > 0) {
+            writeln!(f, "Skipped {} {why}", counted(lines, "line"))?;
         }
         if self.pending > 0 {
             writeln!(

@@ -221,6 +221,7 @@ impl Follower<'_> {
     fn reap(&mut self, mut job: Job) -> Slot {
         let outcome = self.reaper.tick(&mut job);
         advice::say(job.take_notices());
+        self.mirrors.announce(job.last_commit().map_or(0, |commit| commit.revision));
         let audits = outcome.as_deref().unwrap_or_default();
         lock(&self.metrics).note_audits(audits);
         for audit in audits.iter().filter(|audit| audit.error.is_none()) {

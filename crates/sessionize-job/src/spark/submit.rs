@@ -46,6 +46,7 @@ pub(crate) fn submit(args: &SparkArgs) -> Result<Option<Outcome>> {
         "partitions": args.partitions,
         "memory": args.memory,
         "settings": settings,
+        "secret_check": sessionize_engine::stages::secret_check(&settings, args.out.as_ref())?,
         "tables": Vec::from_iter(table_names()),
         "binary": binary_name,
         "driver_sources": {

@@ -18,6 +18,7 @@ const TEMP_DIR: &str = ".";
 #[derive(Deserialize)]
 struct Orders {
     settings: Settings,
+    secret_check: Option<u64>,
     /// What the fold found, once it is over.
     folded: Option<stages::Folded>,
     memory: u64,
@@ -75,11 +76,12 @@ pub(crate) fn run_task() -> Result<()> {
     let orders = || -> Result<Orders> {
         Ok(serde_json::from_slice(&host.next_input()?.unwrap_or_default())?)
     };
-    let Orders { settings, folded, memory, partitions, step } =
+    let Orders { settings, secret_check, folded, memory, partitions, step } =
         orders().context("no orders came; only sessionize spark starts this command")?;
     let resources = allocator::resources(Some(NonZeroUsize::MIN), Some(memory));
     let engine =
-        stages::Task::new(settings, folded.unwrap_or_default(), resources, TEMP_DIR.into())?;
+        stages::Task::new(settings, folded.unwrap_or_default(), resources, TEMP_DIR.into())?
+            .with_secret_check(secret_check);
     let task = Task { host, partitions };
     let needs_shuffle = matches!(step, Step::Fold { .. } | Step::Users(_));
     anyhow::ensure!(partitions > 0 || !needs_shuffle, "this step needs a shuffle to send to");

@@ -18,6 +18,7 @@ mod numbered;
 mod people;
 mod periods;
 mod pinned;
+mod privacy;
 mod reaping;
 mod report;
 mod reruns;

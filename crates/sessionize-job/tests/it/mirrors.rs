@@ -239,6 +239,20 @@ fn the_largest_rows_fit<D: Database>() {
 }
 
 /// Makes a test for each database of each of these functions.
+fn follows_expiry_and_erasure<D: Database>() {
+    let (database, scratch) = (D::start(), Scratch::new());
+    let now = jiff::Timestamp::now().as_second() - crate::harness::START / crate::harness::SECOND;
+    let hit = |n: i64| Hit::get(&format!("192.0.2.{}", n % 3), now - n * 86_400 - 60, "/");
+    scratch.write(LOG, Log::of((0..9).chain(50..60).map(hit)).bytes);
+    let to = format!("--to={}", database.url());
+    scratch.run(&[LOG, &to]).counts(19);
+    assert_eq!(scratch.run(&[LOG, "--keep=30d", "--force", &to]).exits(0).summary()["sessions"], 9);
+    database.equals(&scratch, "sessionize-out");
+    scratch.sessionize(&["erase", "--client=192.0.2.1", &to]).exits(0);
+    assert_eq!(database.select("sessions", &["hits"]).len(), 6);
+    database.equals(&scratch, "sessionize-out");
+}
+
 macro_rules! in_each_database {
     ($($test:ident),*) => {
         mod postgres {$(
@@ -264,7 +278,8 @@ in_each_database!(
     gets_sealed_rows_from_the_files,
     catches_up_on_another_site,
     another_history_is_refused_until_reload,
-    the_largest_rows_fit
+    the_largest_rows_fit,
+    follows_expiry_and_erasure
 );
 
 #[test]

@@ -7,7 +7,7 @@ use std::process::{Child, Stdio};
 use insta::assert_snapshot;
 use serde_json::Value;
 
-use crate::harness::{Hit, Log, Outcome, SECOND, Scratch, TABLES};
+use crate::harness::{Hit, IN_THE_STATE, Log, Outcome, SECOND, Scratch};
 use crate::model::{Settings, assert_tables};
 use crate::numbered::{LOG, hit, hits, lines};
 

@@ -4,6 +4,7 @@ mod agents;
 mod columns;
 pub mod hits;
 mod interned;
+mod published;
 pub mod rejects;
 pub mod sessions;
 mod text;
@@ -12,6 +13,7 @@ pub mod traffic;
 pub mod users;
 
 pub use columns::{Column, TableSchema};
+pub use published::PublishedRows;
 pub use text::unescape;
 
 /// Sketches of one geometry always merge, and every sketch of a kind here has the same.

@@ -71,6 +71,16 @@ impl Default for Ranking {
     }
 }
 
+/// The dimension whose values are clients.
+pub const CLIENTS: &str = NAMES[Dimension::ClientIp as usize];
+
+impl Ranking {
+    /// Forgets the values that `keeps` refuses.
+    pub fn retain(&mut self, keeps: impl FnMut(&[u8]) -> bool) {
+        self.0.retain(keeps);
+    }
+}
+
 impl Accumulator for Ranking {
     /// A value and its number of hits.
     type Input<'a> = (&'a [u8], u64);

@@ -151,6 +151,11 @@ impl Traffic {
         self.visitors.insert_hash(user_hash);
     }
 
+    /// Replaces the hashes of its visitors, so that they still count and cannot be told.
+    pub fn map_visitors(&mut self, replace: impl FnMut(u64) -> u64) {
+        self.visitors.map_hashes(replace);
+    }
+
     /// Forgets the hits and keeps the buffers.
     pub fn clear(&mut self) {
         self.counts_mut().into_iter().for_each(|count| *count = 0);

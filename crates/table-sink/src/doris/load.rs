@@ -72,8 +72,18 @@ impl<'a> Load<'a> {
         self.add_columns()?;
         if self.is_whole() {
             self.checked(self.start_over(&mut record))?;
-        } else if chunks.peek().is_some() {
+        } else if chunks.peek().is_some() || self.window.floor.is_some() {
             self.checked(record.write(sink, name))?;
+            if let Some(floor) = self.window.floor {
+                let (table, address) = (self.window.table(), &sink.address);
+                let statement = sql::delete_below(
+                    address,
+                    name,
+                    table.schema().field(floor.column).name(),
+                    &floor.text(table),
+                );
+                self.checked(query::run(sink, &statement))?;
+            }
         }
         let mut loaded = Loaded::default();
         for chunk in chunks {

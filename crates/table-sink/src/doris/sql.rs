@@ -70,6 +70,11 @@ pub(super) fn truncate(address: &Address, table: &str) -> String {
     format!("TRUNCATE TABLE {}", qualified(address, table))
 }
 
+/// `least` is a date or a time.
+pub(super) fn delete_below(address: &Address, table: &str, column: &str, least: &str) -> String {
+    format!("DELETE FROM {} WHERE {} < '{least}'", qualified(address, table), quoted(column))
+}
+
 pub(super) fn describe(address: &Address, table: &str) -> String {
     format!("DESC {}", qualified(address, table))
 }

@@ -54,6 +54,14 @@ impl StoredRows {
         self.snapshot
     }
 
+    /// A shard's rows with only those of these columns that the table has, in its order.
+    pub fn columns(&self, shard: usize, names: &[&str]) -> Batches<'_> {
+        let Some(part) = self.parts.get(shard) else { return Box::new(std::iter::empty()) };
+        PartReader::open(&self.dir, part)
+            .and_then(|reader| reader.columns(&self.table, names))
+            .unwrap_or_else(|error| Box::new(std::iter::once(Err(error))))
+    }
+
     /// The size of the file that holds a shard.
     pub fn file_bytes(&self, shard: usize) -> u64 {
         self.parts.get(shard).map_or(0, |part| part.file_bytes)
@@ -66,10 +74,11 @@ impl Rows for StoredRows {
     }
 
     fn upserts(&self, shard: usize) -> Batches<'_> {
-        let Some(part) = self.parts.get(shard) else { return Box::new(std::iter::empty()) };
-        PartReader::open(&self.dir, part)
-            .and_then(|reader| reader.batches(&self.table))
-            .unwrap_or_else(|error| Box::new(std::iter::once(Err(error))))
+        let schema = self.table.schema();
+        self.columns(
+            shard,
+            &Vec::from_iter(schema.fields().iter().map(|field| field.name().as_str())),
+        )
     }
 
     fn deletes(&self) -> Batches<'_> {

@@ -125,6 +125,12 @@ async fn merge(session: &Session<'_>, window: &Window, index: KeyIndex) -> Resul
         );
         rows_deleted = session.count(&delete).await?;
     }
+    if let Some(floor) = window.floor {
+        // A date and a time without a zone ignore the offset.
+        let (column, least) = (&layout.columns[floor.column].quoted, floor.text(window.table()));
+        rows_deleted +=
+            session.count(&format!("DELETE FROM {table} WHERE {column} < '{least} +00'")).await?;
+    }
 
     let mut upserts = Feed::upserts(layout, window);
     let columns = layout.columns.iter().collect();

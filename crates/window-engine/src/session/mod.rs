@@ -4,6 +4,7 @@
 //! numbered in time order, and every replaced session has been retracted exactly once.
 
 mod batch;
+mod copy;
 mod joiner;
 mod open;
 mod pages;

@@ -182,6 +182,40 @@ impl<A: Accumulator> TumblingWindows<A> {
         self.free(store, windows, false)
     }
 
+    /// Stages in `to`, whose space is empty, the windows that `keeps` takes, as it leaves their values. The
+    /// others are [forgotten](Self::forget) there, with no trace. Revisions stay.
+    pub fn copy_some(
+        &self,
+        from: &impl StateStore,
+        to: &impl StateStore,
+        mut keeps: impl FnMut(&[u8], Span, &mut A) -> bool,
+    ) -> Result<Freed, StateError> {
+        let (mut reader, mut writer) =
+            (self.space.reader(from)?, self.space.copy_header(from, to)?);
+        let (mut freed, mut value, [mut encoded, mut buffer]) =
+            (Freed::default(), A::default(), <[Vec<u8>; 2]>::default());
+        reader.seek(record::FIRST_WINDOW_KEY)?;
+        while let Some((key, stored)) = reader.entry() {
+            let window = record::split_window_key(key)?;
+            match window.zip(window.map(|_| Record::parse(stored)).transpose()?) {
+                Some(((group, start), Record { row, contents: Some(contents) })) => {
+                    decode::<StateError>(&mut value, contents.encoded)?;
+                    if keeps(group, self.width.window_of(start), &mut value) {
+                        encoded.clear();
+                        value.encode(&mut encoded);
+                        let contents = Some(record::Contents { encoded: &encoded, ..contents });
+                        writer.put(key, Record { row, contents }.encode(&mut buffer))?;
+                    } else {
+                        freed.add(contents.revision, contents.encoded);
+                    }
+                }
+                _ => writer.put(key, stored)?,
+            }
+            reader.advance()?;
+        }
+        writer.finish().map(|()| freed)
+    }
+
     fn free(
         &self,
         store: &impl StateStore,

@@ -3,6 +3,7 @@
 mod delay;
 mod feed;
 mod follower;
+mod keep;
 mod months;
 mod parts;
 
@@ -27,6 +28,9 @@ pub(super) struct Args {
     /// Days of event time to replay, an hour a commit; 0 leaves this part out
     #[arg(long, default_value_t = 90, value_parser = value_parser!(u32).range(..=3650))]
     days: u32,
+    /// Days to keep while a year is replayed; 0 leaves this part out
+    #[arg(long, default_value_t = 30)]
+    keep: u32,
 }
 
 pub(super) fn run(bench: &Bench<'_>) -> Result<()> {
@@ -37,6 +41,9 @@ pub(super) fn run(bench: &Bench<'_>) -> Result<()> {
     }
     if args.days > 0 {
         months::run(bench, args.days)?;
+    }
+    if args.keep > 0 {
+        keep::run(bench, args.keep)?;
     }
     println!("{}.\n{}.", machine::describe(), bench.version()?);
     Ok(())

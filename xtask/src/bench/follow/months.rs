@@ -16,8 +16,8 @@ use super::parts::{self, HitCounter};
 use crate::bench::{Bench, MIB};
 use crate::table;
 
-const LINES_PER_MINUTE: u64 = 5;
-const AUDIENCE: Audience = Audience { crowd: 10, lines_per_visit: 10, regulars: 2000 };
+pub(super) const LINES_PER_MINUTE: u64 = 5;
+pub(super) const AUDIENCE: Audience = Audience { crowd: 10, lines_per_visit: 10, regulars: 2000 };
 const OPTIONS: [&str; 4] = ["--interval", "10ms", "--lateness", "1h"];
 const POLL: Duration = Duration::from_millis(2);
 const HEADER: [&str; 11] = [
@@ -93,14 +93,14 @@ pub(super) fn run(bench: &Bench<'_>, days: u32) -> Result<()> {
 
 /// Bytes in use. A file that a table shares with a superseded version counts as the table's.
 #[derive(Default)]
-struct Disk {
-    tables: u64,
-    beyond: u64,
+pub(super) struct Disk {
+    pub(super) tables: u64,
+    pub(super) beyond: u64,
     state: u64,
 }
 
 impl Disk {
-    fn of(out: &Path) -> Self {
+    pub(super) fn of(out: &Path) -> Self {
         let own = out.join(".sessionize");
         let tables = WalkDir::new(out).into_iter().filter_entry(|entry| entry.path() != own);
         let (mut disk, mut inodes) = (Self::default(), HashSet::new());

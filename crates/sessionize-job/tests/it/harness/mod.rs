@@ -86,7 +86,11 @@ impl Scratch {
     pub(crate) fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_sessionize"));
         command.args(args).current_dir(self.0.path()).stdin(Stdio::null());
-        command.env_remove("COLUMNS").env_remove("CLICOLOR_FORCE");
+        command
+            .env_remove("COLUMNS")
+            .env_remove("CLICOLOR_FORCE")
+            .env_remove("SESSIONIZE_SECRET")
+            .env_remove("SESSIONIZE_PASSWORD");
         command
     }
 

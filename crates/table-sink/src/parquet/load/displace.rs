@@ -12,13 +12,14 @@ use arrow_array::{Array, RecordBatch};
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
 
 use super::key_set::{HashFile, KeySet, Role};
-use crate::error::Result;
+use crate::error::{Result, SinkError};
 use crate::parquet::budget::Budget;
 use crate::parquet::manifest::Part;
 use crate::parquet::part::PartReader;
 use crate::parquet::part::measure::as_int64;
+use crate::removal::Floor;
 use crate::threads::lock;
-use crate::{Table, Window, keys};
+use crate::{Sieve, Table, Window, keys};
 
 /// A search of the stored parts for the keys of a window.
 pub(super) struct Search<'a> {
@@ -72,9 +73,61 @@ impl Search<'_> {
                 )
             })?;
         }
+        if self.window.floor.is_some() || self.window.sieve.is_some() {
+            budget.run(self.stored.len(), |at| {
+                self.apply_rules(&self.stored[at], &mut lock(&found.kept[at]), &found)
+            })?;
+        }
         let kept =
             found.kept.iter().map(|kept| lock(kept).as_mut().map(|bits| bits.finish())).collect();
         Ok(Displaced { kept, deleted: found.deleted.into_inner() })
+    }
+
+    /// Takes out of a part the rows that are below the window's floor, or that its sieve does not keep.
+    fn apply_rules(
+        &self,
+        part: &Part,
+        kept: &mut Option<BooleanBufferBuilder>,
+        found: &Matches,
+    ) -> Result<()> {
+        let (Window { floor, sieve, .. }, table) = (self.window, self.window.table());
+        let is_above = |floor: &Floor| {
+            table.cut() == Some(floor.column)
+                && part.range.is_none_or(|range| range.0 >= floor.least)
+        };
+        let schema = table.schema();
+        let floor = floor
+            .filter(|floor| !is_above(floor))
+            .map(|floor| (schema.field(floor.column).name().as_str(), floor.least));
+        let mut names = sieve.as_ref().map_or(&[][..], Sieve::columns).to_vec();
+        names.extend(floor.map(|floor| floor.0));
+        if names.is_empty() {
+            return Ok(());
+        }
+        let mut first_row = 0;
+        for batch in PartReader::open(self.stored_dir, part)?.columns(table, &names)? {
+            let batch = batch?;
+            let mut stays = sieve
+                .as_ref()
+                .map_or_else(|| vec![true; batch.num_rows()], |sieve| sieve.stays(&batch));
+            if stays.len() != batch.num_rows() {
+                return Err(SinkError::invalid(table.name(), "the sieve must judge each row once"));
+            }
+            if let Some((name, least)) = floor {
+                let values = as_int64(&batch[name]);
+                stays
+                    .iter_mut()
+                    .zip(&values)
+                    .for_each(|(stays, value)| *stays &= value.is_none_or(|value| value >= least));
+            }
+            for (row, _) in (first_row..).zip(stays).filter(|(_, stays)| !stays) {
+                if kept.as_ref().is_none_or(|kept| kept.get_bit(row)) {
+                    found.note(kept, part, row, Some(false));
+                }
+            }
+            first_row += batch.num_rows();
+        }
+        Ok(())
     }
 
     /// Searches in a pass per range of hashes, when the keys of the window do not all fit in `set`.

@@ -93,6 +93,15 @@ impl PartReader {
         self.project(table, &Vec::from_iter(0..self.schema().fields().len()))
     }
 
+    /// Those of the columns by these names that the table has, in its order.
+    pub(crate) fn columns(&self, table: &Table, names: &[&str]) -> Result<Batches<'static>> {
+        let schema = self.schema();
+        self.project(
+            table,
+            &Vec::from_iter(names.iter().filter_map(|name| schema.index_of(name).ok())),
+        )
+    }
+
     fn project(&self, table: &Table, columns: &[usize]) -> Result<Batches<'static>> {
         check_part(&self.path, &self.file)?;
         let wanted = table.earlier_schema(self.schema().fields().len());

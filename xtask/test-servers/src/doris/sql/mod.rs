@@ -34,6 +34,8 @@ pub(super) fn run(
         create::alter_table(cluster, current, tokens)?;
     } else if tokens.eat("DROP TABLE") {
         drop_table(cluster, current, tokens)?;
+    } else if tokens.eat("DELETE FROM") {
+        delete(cluster, current, tokens)?;
     } else if tokens.eat("TRUNCATE TABLE") {
         let (database, name) = tokens.table_name(current)?;
         tokens.end()?;
@@ -48,6 +50,18 @@ pub(super) fn run(
         return Ok(Some(answer));
     }
     Ok(None)
+}
+
+fn delete(cluster: &mut Cluster, current: &str, tokens: &mut Tokens) -> Result<(), String> {
+    let (database, name) = tokens.table_name(current)?;
+    let table = cluster.table(&database, &name)?;
+    tokens.expect("WHERE")?;
+    let column = table.position(&tokens.name()?)?;
+    tokens.expect("<")?;
+    let least = table.columns[column].kind.parse(&tokens.text()?, 0).ok_or("Invalid literal")?;
+    tokens.end()?;
+    table.stored.values_mut().for_each(|row| row.deleted |= row.values[column] < least);
+    Ok(())
 }
 
 fn drop_table(cluster: &mut Cluster, current: &str, tokens: &mut Tokens) -> Result<(), String> {
