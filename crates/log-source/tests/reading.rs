@@ -305,7 +305,7 @@ fn the_first_releases_records_are_read_on_from() {
 }
 
 #[test]
-fn a_fingerprint_is_stored_as_the_first_release_stored_it() {
+fn a_fingerprint_has_the_hashes_of_the_first_release_and_no_text() {
     let mut logs = Logs::new();
     logs.write("a.csv", [&utf16(COUNTED_TEXT)[..], b"b"].concat());
     assert_eq!(logs.read("").0, ["/\u{e9}\u{1f600}"]);
@@ -315,5 +315,6 @@ fn a_fingerprint_is_stored_as_the_first_release_stored_it() {
         Ok(())
     })
     .unwrap();
-    assert_eq!(stored, [FIRST_RELEASE[2].2]);
+    let hashes = FIRST_RELEASE[2].2.strip_suffix(b"\x1cuser_id,timestamp,url,status").unwrap();
+    assert_eq!(stored, [[hashes, &[3, 235, 11, 188]].concat()]);
 }

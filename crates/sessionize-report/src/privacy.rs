@@ -29,6 +29,8 @@ enum Mask {
     Client,
     /// Text that a visitor chose, which may hold an address or a token.
     Free,
+    /// Either that or a host.
+    Source,
 }
 
 fn mask_of(column: &str) -> Option<Mask> {
@@ -36,7 +38,8 @@ fn mask_of(column: &str) -> Option<Mask> {
         "path" | "landing_path" | "exit_path" => Mask::Path,
         "host" | "referer_host" => Mask::Host,
         "client_ip" => Mask::Client,
-        "source" | "bot" | "method" | "utm_source" | "utm_medium" | "utm_campaign" | "utm_term"
+        "source" => Mask::Source,
+        "bot" | "method" | "utm_source" | "utm_medium" | "utm_campaign" | "utm_term"
         | "utm_content" => Mask::Free,
         "status" | "kind" | "is_pageview" | "is_mobile" | "is_external" | "browser" | "os"
         | "verdict" | "verdict_reason" | "bot_category" | "channel" | "country" | "region"
@@ -55,7 +58,7 @@ impl Exposure {
     pub(crate) fn mask(self, column: &str) -> Option<impl Fn(&str) -> Cow<'_, str>> {
         let is_masked = self == Self::Masked;
         let mask = match mask_of(column)? {
-            mask @ (Mask::Path | Mask::Host) if self != Self::Raw => mask,
+            mask @ (Mask::Path | Mask::Host | Mask::Source) if self != Self::Raw => mask,
             mask @ (Mask::Client | Mask::Free) if is_masked => mask,
             _ => return None,
         };
@@ -65,6 +68,12 @@ impl Exposure {
         Some(for_any_text(move |text| match mask {
             Mask::Path => as_text(mask::path(text.as_bytes(), is_masked), text),
             Mask::Host => host(text, is_masked),
+            Mask::Source
+                if text.contains(':') && !text.contains(' ') || network(text).is_some() =>
+            {
+                host(text, is_masked)
+            }
+            Mask::Source if !is_masked => text.into(),
             Mask::Client => network(text).map_or(HIDDEN_CLIENT.into(), Cow::from),
             _ => as_text(mask::text(text.as_bytes()), text),
         }))

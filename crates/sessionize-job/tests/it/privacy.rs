@@ -49,7 +49,7 @@ fn crowd(first: i64, days: i64) -> impl Iterator<Item = Hit> {
         hit(
             &format!("192.0.2.{}", n % 5),
             first + n / 20 * DAY + n % 20,
-            ["/", "/a.css"][n as usize % 2],
+            ["/", "/a.css", "/b"][n as usize % 3],
         )
     })
 }

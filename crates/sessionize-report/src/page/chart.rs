@@ -114,6 +114,8 @@ struct Bar {
 fn chart(page: &Page<'_>, section: &Section, metric: &Metric) -> Result<Markup> {
     let (zone, extent) = (&page.period.zone, page.extent.clone().unwrap_or_default());
     let range = page.period.since.unwrap_or(extent.start)..page.period.until.unwrap_or(extent.end);
+    // A log may have stamps in the last days of the year 9999, where the calendar ends.
+    let range = range.start..range.end.min(jiff::Timestamp::MAX.as_microsecond());
     if range.is_empty() {
         return Ok(html! {});
     }

@@ -99,7 +99,9 @@ fn only_a_command_that_writes_upgrades_it_and_the_old_output_stays() {
     scratch.sessionize(&["reap"]).exits(0).says(&["upgraded", "seven days"]);
     assert_holds(&scratch, &Logs::pinned(), &settings());
     assert_eq!(mode(&scratch.out().join(".sessionize")), 0o700);
-    let mut parts = TABLES.into_iter().flat_map(|table| table_files(&scratch.out(), table));
+    let mut parts = crate::harness::IN_THE_STATE
+        .into_iter()
+        .flat_map(|table| table_files(&scratch.out(), table));
     assert!(parts.all(|part| part.to_str().unwrap().contains("-xxh3-")));
     let kept = Vec::from_iter(fs::read_dir(scratch.out().join(".sessionize/old")).unwrap());
     assert!(kept.len() == 1 && files(&kept[0].as_ref().unwrap().path()) == before);
