@@ -7,6 +7,7 @@ mod logs;
 mod measure;
 mod packages;
 mod process;
+mod record;
 mod sim;
 mod spark;
 mod table;
@@ -28,6 +29,8 @@ enum Task {
     TestAll(test_all::Args),
     /// Rewrite the logs under fixtures/, or with --lines write a large one for benchmarks
     Fixtures(fixtures::Args),
+    /// Have real servers write the logs under crates/access-log/tests/recorded again
+    RecordLogs,
     /// Time the release binary
     Bench(bench::Args),
     /// Run the binary through seeded rotations, crashes and full disks
@@ -45,6 +48,7 @@ fn run(task: Task) -> anyhow::Result<()> {
     match task {
         Task::TestAll(args) => test_all::run(&Workspace::locate()?, &args),
         Task::Fixtures(args) => fixtures::run(&Workspace::locate()?, &args),
+        Task::RecordLogs => record::run(&Workspace::locate()?),
         Task::Bench(args) => bench::run(&Workspace::locate()?, &args),
         Task::Sim(args) => sim::run(&Workspace::locate()?, &args),
         Task::Dist(args) => dist::run(&Workspace::locate()?, &args),

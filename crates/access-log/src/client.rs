@@ -93,6 +93,11 @@ pub(crate) fn find<'a>(
         .unwrap_or(peer)
 }
 
+/// The address that the last proxy added, or nothing.
+pub(crate) fn last_hop(list: &[u8]) -> &[u8] {
+    hops(list).next_back().and_then(address).unwrap_or_default()
+}
+
 fn hops(list: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
     // IIS writes the space after a comma as a plus.
     list.split(|byte| matches!(byte, b',' | b' ' | b'+' | b'"')).filter(|hop| !hop.is_empty())

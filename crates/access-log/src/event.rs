@@ -31,19 +31,19 @@ pub struct Event<'a> {
     pub referer: &'a [u8],
     /// The `User-Agent` header.
     pub user_agent: &'a [u8],
-    /// The HTTP method, as logged.
+    /// The HTTP method, in upper case.
     pub method: &'a [u8],
     /// The client's address, without a port or brackets.
     pub client_ip: &'a [u8],
     /// The site asked for: lower-cased, without a port or a leading `www.`.
     pub host: &'a [u8],
-    /// The HTTP status, in `100..=599`.
+    /// The HTTP status, in `100..=599`; 0 where a proxy logs that there was none.
     pub status: u16,
     /// The size of the response, saturated; 0 where the log has none.
     pub bytes_sent: u64,
     /// Whether the client is a mobile device, if the line says.
     pub is_mobile: Option<bool>,
-    /// How long the request took, rounded to whole microseconds and saturated.
+    /// How long the request took, rounded to whole microseconds. No line has one of over a day, or with status 101.
     pub latency_us: Option<u64>,
     /// What the logged headers say was served.
     pub served: Served,

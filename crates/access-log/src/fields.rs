@@ -7,12 +7,27 @@ use crate::event::agent_suffix;
 use crate::role::Hint;
 use crate::scratch::Scratch;
 use crate::served::{self, Signs};
-use crate::value::latency::Latency;
+use crate::value::latency::{Latency, MOST_MICROS};
 use crate::{Event, Line, Reason, Served, User, url};
 
 const MAX_USER_ID_BYTES: usize = 1024;
 /// 10000-01-01 00:00:00 UTC, in microseconds.
 const END_OF_TIME: i64 = 253_402_300_800_000_000;
+
+/// What a server means by a status of 0 or `-`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum NoStatus {
+    #[default]
+    Rejected,
+    /// A hit that is neither an error nor a pageview.
+    Unknown,
+    Means(u16),
+}
+
+impl NoStatus {
+    /// nginx's status for it.
+    pub(crate) const CLIENT_LEFT: Self = Self::Means(499);
+}
 
 /// What a format found in a line: unescaped and in common units, but not yet checked.
 #[derive(Clone, Copy, Debug, Default)]
@@ -37,12 +52,26 @@ pub(crate) struct Fields<'a> {
     pub(crate) is_user_borrowed: bool,
     pub(crate) host: &'a [u8],
     pub(crate) status: Option<u64>,
+    pub(crate) no_status: NoStatus,
     pub(crate) bytes_sent: u64,
     pub(crate) is_mobile: Option<bool>,
     pub(crate) latency: Latency,
 }
 
 impl<'a> Fields<'a> {
+    /// Those of a line that names no user, as yet without its url.
+    #[inline]
+    pub(crate) fn of(client_ip: &'a [u8], micros: i64, status: u64, no_status: NoStatus) -> Self {
+        Self {
+            user_id: Some(b""),
+            client_ip,
+            micros: Some(micros),
+            status: Some(status),
+            no_status,
+            ..Self::default()
+        }
+    }
+
     /// Takes in a header. Of several that say the same thing, the first that tells counts.
     pub(crate) fn note(&mut self, hint: Hint, text: &'a [u8]) {
         let signs = &mut self.signs;
@@ -77,12 +106,17 @@ impl<'a> Fields<'a> {
         if micros <= 0 {
             return reject(Reason::NonPositiveTimestamp);
         }
-        if !(100..=599).contains(&status) {
-            return reject(Reason::StatusOutOfRange);
-        }
+        let status = match (status, self.no_status) {
+            (100..=599, _) | (0, NoStatus::Unknown) => status,
+            (0, NoStatus::Means(status)) => status.into(),
+            _ => return reject(Reason::StatusOutOfRange),
+        };
         let latency_us = match self.latency {
             Latency::Absent => None,
-            Latency::Micros(micros) => Some(micros),
+            // With status 101 it is the life of a connection.
+            Latency::Micros(micros) => {
+                ((micros <= MOST_MICROS) & (status != 101)).then_some(micros)
+            }
             Latency::Invalid => return reject(Reason::BadLatency),
         };
         if url.is_empty() {
@@ -96,9 +130,13 @@ impl<'a> Fields<'a> {
             user,
             timestamp: Timestamp::from_micros(micros),
             url,
-            referer: self.referer,
-            user_agent: self.user_agent,
-            method: self.method,
+            referer: unredacted(self.referer),
+            user_agent: unredacted(self.user_agent),
+            method: if self.method == b"GET" {
+                self.method
+            } else {
+                upper_case(self.method, scratch)
+            },
             client_ip: self.client_ip,
             host,
             status: status as u16,
@@ -115,6 +153,26 @@ impl<'a> Fields<'a> {
         }
         Line::Event(event)
     }
+}
+
+/// Traefik writes this word for a header that it was told to hide.
+#[inline(always)]
+fn unredacted(header: &[u8]) -> &[u8] {
+    if header.len() == 8 {
+        std::hint::cold_path();
+        return if header == b"REDACTED" { b"" } else { header };
+    }
+    header
+}
+
+#[inline]
+fn upper_case<'a>(method: &'a [u8], scratch: &mut Scratch<'a>) -> &'a [u8] {
+    if !method.iter().any(u8::is_ascii_lowercase) {
+        return method;
+    }
+    let copy = scratch.concat(method, b"");
+    copy.make_ascii_uppercase();
+    copy
 }
 
 /// A country's code. Cloudflare writes `XX` for an unknown one, and MaxMind's old lists write

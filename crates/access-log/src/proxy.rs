@@ -74,6 +74,14 @@ impl Proxies {
     }
 }
 
+/// Whether an address is private, loopback or link-local.
+pub(crate) fn is_local(address: &[u8]) -> bool {
+    static NETWORKS: LazyLock<Vec<Network>> =
+        LazyLock::new(|| LOCAL.split(' ').filter_map(network).collect());
+    let address = str::from_utf8(address).ok().and_then(|text| text.parse().ok()).map(number);
+    address.is_some_and(|address| NETWORKS.iter().any(|network| network.contains(&address)))
+}
+
 /// Reads `192.0.2.0/24`, `2001:db8::/32` or one address.
 pub(crate) fn network(cidr: &str) -> Option<Network> {
     let (address, prefix) = cidr.split_once('/').map_or((cidr, None), |(a, p)| (a, Some(p)));

@@ -64,7 +64,11 @@ impl<'a> Request<'a> {
             ..Fields::default()
         };
         match fields.judge(&mut Scratch::with_room(scratch, self.url.len())) {
-            Line::Event(event) => Ok(event),
+            // A typed latency is no stamp that was taken for one.
+            Line::Event(event) => match fields.latency {
+                Latency::Micros(micros) => Ok(Event { latency_us: Some(micros), ..event }),
+                _ => Ok(event),
+            },
             Line::Rejected(reason) => Err(reason),
             Line::Skipped => Err(Reason::Malformed),
         }

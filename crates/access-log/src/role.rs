@@ -25,16 +25,20 @@ pub(crate) enum Role {
     Latency(Unit),
     /// A latency whose unit depends on the server.
     Duration,
+    /// One that counts only if it names its unit, as `12ms` does.
+    Elapsed,
     Method,
     Client,
     Host,
+    /// The client if it is an address, as Fluent Bit has it.
+    HostOrClient,
     Forwarded,
     Cookies,
     Hint(Hint),
     /// An object of request headers, in any order.
     Headers,
     ResponseHeaders,
-    /// The line inside Docker's JSON.
+    /// A whole line, inside the JSON of Docker or a log shipper.
     Log,
     /// Which of Caddy's logs a line belongs to.
     Logger,

@@ -66,10 +66,25 @@ pub(crate) fn whole(text: &[u8]) -> Option<u64> {
     (!text.is_empty()).then_some(value)
 }
 
-/// A response's size, which is 0 if absent.
+/// The same, with 0 for `-`.
+#[inline]
+pub(crate) fn whole_or_none(text: &[u8]) -> Option<u64> {
+    if present(text).is_empty() { Some(0) } else { whole(text) }
+}
+
+/// A response's size, which is 0 if absent. Other text may be a field that has slipped into its place.
 #[inline]
 pub(crate) fn size(text: &[u8]) -> Option<u64> {
-    if present(text).is_empty() { Some(0) } else { whole(text) }
+    let is_absent = || {
+        ["n/a", "na", "null", "none", "unknown", "redacted"]
+            .iter()
+            .any(|word| text.eq_ignore_ascii_case(word.as_bytes()))
+    };
+    whole_or_none(text).or_else(|| is_absent().then_some(0))
+}
+
+pub(crate) fn is_iso_stamp(text: &[u8]) -> bool {
+    matches!(text, [b'0'..=b'9', _, _, _, b'-', _, _, b'-', _, _, b'T', _, _, b':', ..])
 }
 
 /// A latency in seconds, with a short cut for the usual `0.012` and `0.000036`.
@@ -87,6 +102,10 @@ pub(crate) fn seconds(text: &[u8]) -> Option<Latency> {
 /// The method and url of `GET /a HTTP/1.1`.
 #[inline]
 pub(crate) fn split_request(request: &[u8]) -> (&[u8], &[u8]) {
+    let request = match request.trim_ascii_start() {
+        trimmed @ [b'A'..=b'Z' | b'a'..=b'z', ..] => trimmed,
+        _ => request,
+    };
     let protocol = request.windows(6).rposition(|six| six == b" HTTP/");
     let request = &request[..protocol.unwrap_or(request.len())];
     let (method, mut url) = request.split_at(find(b' ', request).unwrap_or(request.len()));

@@ -22,6 +22,7 @@ struct Request {
 fn text() -> impl Strategy<Value = Vec<u8>> {
     let plain = "[a-z ?#.-]{0,150}".prop_map(String::into_bytes);
     prop_oneof![3 => plain, 1 => prop::collection::vec(any::<u8>(), 0..40)]
+        .prop_map(|text| text.trim_ascii().to_vec())
         .prop_filter("a dash means absent", |text| text != b"-")
 }
 
@@ -34,9 +35,9 @@ prop_compose! {
     fn request()(
         seconds in 100_000_000..8_000_000_000_u64,
         (url, referer, agent) in (text(), text(), text()),
-        status in 100..600_u16,
+        status in 102..600_u16,
         bytes_sent in below_bits(64),
-        latency_ms in below_bits(30),
+        latency_ms in below_bits(26),
     ) -> Request {
         let url = [b"/", &url[..], b"x"].concat();
         Request { seconds, url, referer, agent, status, bytes_sent, latency_ms }
@@ -148,7 +149,7 @@ proptest! {
     }
 
     #[test]
-    fn json_strings_in_either_spelling(url in "/(?s:.){0,20}") {
+    fn json_strings_in_either_spelling(url in "/(?s:.){0,20}x") {
         let units: String = url.encode_utf16().map(|unit| format!("\\u{unit:04x}")).collect();
         for literal in [serde_json::to_string(&url).unwrap(), format!("\"{units}\"")] {
             prop_assert_eq!(with_json_url(&literal, |event| event.url.to_vec()), url.as_bytes());

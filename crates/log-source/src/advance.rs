@@ -66,7 +66,10 @@ impl<S: StateStore> Context<'_, S> {
             let content = Content::open(source, temp_dir, Some(progress))?;
             // A pipe cannot be read again, should a guess prove wrong.
             let later = if source.stat().is_none() || read_in_order.contains(&source.path) {
-                LaterHeaders::Scanned(Box::new(Parser::with_config(&options.config)))
+                LaterHeaders::Scanned(Box::new((
+                    Parser::with_config(&options.config),
+                    Default::default(),
+                )))
             } else {
                 LaterHeaders::Guessed(plan.header.clone())
             };
@@ -156,9 +159,11 @@ impl<S: StateStore> Context<'_, S> {
     }
 }
 
-/// Whether a chunk was parsed under another header than the one before it left in force.
+/// Whether a chunk was parsed under another header than the one before it left in force, or began amid a record.
 pub(crate) fn guessed_wrong(chunks: &[ParsedChunk]) -> bool {
-    chunks.array_windows().any(|[earlier, later]| earlier.headers.1 != later.headers.0)
+    chunks
+        .array_windows()
+        .any(|[earlier, later]| earlier.headers.1 != later.headers.0 || earlier.stats.is_unfinished)
 }
 
 /// A plain file that was truncated and refilled while it was read no longer starts as it did.

@@ -11,7 +11,7 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
-use access_log::{Header, Parser};
+use access_log::{Header, Joiner, Parser};
 use sessionize_core::parallel::{self, lock};
 use sessionize_core::time::Span;
 
@@ -38,22 +38,40 @@ pub(crate) struct Chunker {
 pub(crate) enum LaterHeaders {
     /// The header is taken not to change, as it rarely does. The parsed chunks show whether it did.
     Guessed(Header),
-    /// Each chunk is searched for header lines before the next is cut, which takes turns.
-    Scanned(Box<Parser>),
+    /// Each chunk is searched for header lines and open records before the next is cut, which takes turns.
+    Scanned(Box<(Parser, Joiner)>),
 }
 
 impl LaterHeaders {
     /// The header after `lines`, which finish `open` and start at `offset` under `before`.
-    fn after(&mut self, before: &Header, open: &OpenLine, offset: u64, lines: &[u8]) -> Header {
+    fn after(
+        &mut self,
+        source: SourceLabel,
+        before: &Header,
+        open: &OpenLine,
+        offset: u64,
+        lines: &[u8],
+    ) -> Header {
         match self {
             Self::Guessed(header) => header.clone(),
-            Self::Scanned(parser) => {
+            Self::Scanned(scanner) => {
+                let (parser, joiner) = &mut **scanner;
                 parser.set_header(before.clone());
-                let Ok(()) =
-                    LineSplitter::new(&mut **parser, SourceLabel::default(), open.clone(), offset)
-                        .push(lines);
+                parser.set_source_day_first(source.day_first);
+                let mut splitter = LineSplitter::new(parser, source, open.clone(), offset);
+                splitter.joiner = std::mem::take(joiner);
+                let Ok(()) = lines.chunks(BLOCK_BYTES).try_for_each(|block| splitter.push(block));
+                *joiner = splitter.joiner;
                 parser.header().clone()
             }
+        }
+    }
+
+    /// The records that are open where the next chunk starts.
+    fn joiner(&self) -> Joiner {
+        match self {
+            Self::Guessed(_) => Joiner::default(),
+            Self::Scanned(scanner) => scanner.1.clone(),
         }
     }
 }
@@ -74,7 +92,7 @@ enum Body {
     /// From the hasher's offset to `end`, and on to the end of the line in progress there.
     Plain { file: Arc<File>, hasher: CellHasher, end: u64, source_end: u64 },
     /// Whole lines at the start of the thread's buffer, unless they are the source's last.
-    Buffered { range: Range<u64>, cells: Vec<u64>, is_last: bool },
+    Buffered { range: Range<u64>, cells: Vec<u64>, is_last: bool, joiner: Box<Joiner> },
 }
 
 /// What parsing a chunk has shown.
@@ -135,6 +153,7 @@ impl Chunker {
     /// Returns the next chunk, and the chunker unless that was its last.
     pub(crate) fn next(
         self,
+        source: SourceLabel,
         buffer: &mut Vec<u8>,
         options: &Options,
     ) -> io::Result<(Chunk, Option<Self>)> {
@@ -144,7 +163,7 @@ impl Chunker {
                 let length = options.chunk_bytes(source_end - hasher.offset());
                 let end = fingerprint::cell_at(hasher.offset() + length - 1).end.min(source_end);
                 let body = Body::Plain { file: Arc::clone(file), hasher, end, source_end };
-                let next_header = later.after(&header, &open, end, &[]);
+                let next_header = later.after(source, &header, &open, end, &[]);
                 // A line that starts exactly at the cut is still this chunk's.
                 let rest = Self {
                     input,
@@ -165,7 +184,12 @@ impl Chunker {
                         Chunk {
                             open,
                             header,
-                            body: Body::Buffered { range, cells, is_last: true },
+                            body: Body::Buffered {
+                                range,
+                                cells,
+                                is_last: true,
+                                joiner: later.joiner().into(),
+                            },
                         },
                         None,
                     ));
@@ -177,8 +201,13 @@ impl Chunker {
                 let range = start..start + last as u64 + 1;
                 let mut next = OpenLine::at(range.end);
                 next.extend(&buffer[last + 1..]);
-                let body = Body::Buffered { range, cells: hasher.take_whole(), is_last: false };
-                let next_header = later.after(&header, &open, start, &buffer[..=last]);
+                let body = Body::Buffered {
+                    range,
+                    cells: hasher.take_whole(),
+                    is_last: false,
+                    joiner: later.joiner().into(),
+                };
+                let next_header = later.after(source, &header, &open, start, &buffer[..=last]);
                 let rest = Self { input, open: next, hasher, header: next_header, later };
                 return Ok((Chunk { open, header, body }, Some(rest)));
             },
@@ -207,8 +236,9 @@ impl Chunk {
         consumer.parser().set_header(self.header.clone());
         consumer.parser().set_source_day_first(source.day_first);
         match self.body {
-            Body::Buffered { range, cells, is_last } => {
+            Body::Buffered { range, cells, is_last, joiner } => {
                 let mut splitter = LineSplitter::new(consumer, source, self.open, range.start);
+                splitter.joiner = *joiner;
                 let mut blocks = buffer[..(range.end - range.start) as usize].chunks(BLOCK_BYTES);
                 blocks.try_for_each(|block| splitter.push(block))?;
                 let stats = splitter.finish(is_last)?;
@@ -349,7 +379,7 @@ pub(crate) fn read_all<C: LineConsumer<Error: From<Error>>>(
     let next_chunk = |mut loan: Loan<'_>, buffer: &mut Vec<u8>| -> io::Result<Chunk> {
         let chunker = loan.chunker.take().map_or_else(|| open(loan.source), Ok)?;
         let chunk;
-        (chunk, loan.chunker) = chunker.next(buffer, options)?;
+        (chunk, loan.chunker) = chunker.next(labels[loan.source], buffer, options)?;
         Ok(chunk)
     };
     let outcomes = Mutex::new(Vec::from_iter(labels.iter().map(|_| SourceOutcome::default())));

@@ -9,6 +9,7 @@ mod options;
 
 // Bytes: their hashes, their packing, and where they come from.
 mod fingerprint;
+mod json_records;
 mod live_pipe;
 mod pipe;
 mod scratch;

@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::io::{self, BufRead, BufReader, Read};
 use std::ops::ControlFlow;
 
-use access_log::{MAX_LINE_BYTES, Parser};
+use access_log::{Joined, Joiner, MAX_LINE_BYTES, Parser};
 use sessionize_core::time::Span;
 
 /// What a consumer needs to know of a source.
@@ -134,6 +134,10 @@ pub(crate) struct LineStats {
     pub ignored_text: bool,
     /// Where the last line starts, if the source ended within it.
     pub open_line_at: Option<u64>,
+    /// Whether the next chunk cannot be read without this one, as a record of several lines goes on there.
+    pub is_unfinished: bool,
+    /// Where such a record starts, if the source ended within it.
+    pub open_record_at: Option<u64>,
 }
 
 /// Passes one chunk's lines to a consumer.
@@ -141,6 +145,8 @@ pub(crate) struct LineSplitter<'c, C> {
     consumer: &'c mut C,
     source: SourceLabel,
     open: OpenLine,
+    /// It holds the records of several lines that are open.
+    pub joiner: Joiner,
     /// Where the next block starts.
     offset: u64,
     stats: LineStats,
@@ -154,7 +160,14 @@ impl<'c, C: LineConsumer> LineSplitter<'c, C> {
         open: OpenLine,
         offset: u64,
     ) -> Self {
-        Self { consumer, source, open, offset, stats: LineStats::default() }
+        Self {
+            consumer,
+            source,
+            open,
+            joiner: Joiner::default(),
+            offset,
+            stats: LineStats::default(),
+        }
     }
 
     /// Whether the line in progress is this chunk's to finish.
@@ -186,7 +199,14 @@ impl<'c, C: LineConsumer> LineSplitter<'c, C> {
             self.stats.open_line_at = Some(self.open.start);
             self.end_line(self.offset)?;
         }
-        Ok(self.stats)
+        if is_end_of_source {
+            self.stats.open_record_at = self.joiner.finish(self.consumer.parser());
+            self.pass_joined()?;
+        }
+        Ok(LineStats {
+            is_unfinished: !is_end_of_source && self.joiner.depends_on_order(),
+            ..self.stats
+        })
     }
 
     fn end_line(&mut self, next_start: u64) -> Result<(), C::Error> {
@@ -199,10 +219,50 @@ impl<'c, C: LineConsumer> LineSplitter<'c, C> {
     }
 
     fn pass(&mut self, bytes: &[u8], offset: u64) -> Result<(), C::Error> {
-        let lines =
-            Lines { bytes, source: self.source, offset, earlier_in_chunk: self.stats.lines };
-        self.stats.lines += self.consumer.consume(lines)?;
+        let is_table = self.consumer.parser().header().is_table()
+            || offset <= self.source.title_end && self.source.title_end > 0;
+        let (mut passed, mut end) = (0, 0);
+        if self.joiner.looks_at(bytes, is_table) {
+            for line_end in memchr::memchr_iter(b'\n', bytes)
+                .chain((!bytes.ends_with(b"\n")).then_some(bytes.len()))
+            {
+                let start = std::mem::replace(&mut end, line_end + 1);
+                if self.joiner.wants(&bytes[start..line_end], is_table) {
+                    if passed < start {
+                        self.stats.lines +=
+                            self.consume(&bytes[passed..start], offset + passed as u64)?;
+                    }
+                    self.joiner.push(
+                        &bytes[start..line_end],
+                        offset + start as u64,
+                        self.consumer.parser(),
+                    );
+                    self.pass_joined()?;
+                    passed = end;
+                }
+            }
+        }
+        if passed == 0 || passed < bytes.len() {
+            self.stats.lines += self.consume(&bytes[passed..], offset + passed as u64)?;
+        }
         Ok(())
+    }
+
+    fn pass_joined(&mut self) -> Result<(), C::Error> {
+        while let Some(Joined { offset, lines, text, .. }) = self.joiner.pop() {
+            self.consume(&text, offset)?;
+            self.stats.lines += lines;
+        }
+        Ok(())
+    }
+
+    fn consume(&mut self, bytes: &[u8], offset: u64) -> Result<u64, C::Error> {
+        self.consumer.consume(Lines {
+            bytes,
+            source: self.source,
+            offset,
+            earlier_in_chunk: self.stats.lines,
+        })
     }
 }
 

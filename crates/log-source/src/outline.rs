@@ -67,7 +67,7 @@ impl Outline {
         let mut stored = if size == 0 { Box::new(io::empty()) } else { open(0)? };
         let (packing, start) = stream::sniff(&mut stored)?;
         let is_plain = packing.is_none();
-        let can_grow = !matches!(packing, Some(Packing::Gzip | Packing::Zstd | Packing::Bzip2));
+        let can_grow = packing.is_none_or(Packing::can_grow);
         let mut text = stream::unpack(Box::new(Cursor::new(start).chain(stored).take(size)))?;
         let mut first = [0];
         let filled = stream::fill(&mut text, &mut first)?;
@@ -164,6 +164,11 @@ impl Outline {
             splitter.push(block)?;
             left = left.saturating_sub(block.len() as u64);
         };
-        Ok(Ok(splitter.finish(is_end_of_source)?.lines))
+        let stats = splitter.finish(is_end_of_source)?;
+        if stats.is_unfinished {
+            let problem = "a record of several lines lies where the file was split; gzip the file, so that one task reads it";
+            return Ok(Err(io::Error::new(io::ErrorKind::InvalidData, problem)));
+        }
+        Ok(Ok(stats.lines))
     }
 }

@@ -8,7 +8,7 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::ControlFlow;
 use std::os::unix::fs::FileExt;
 
-use access_log::{Header, Line, MAX_LINE_BYTES, Parser, Reason};
+use access_log::{Header, Joiner, Line, MAX_LINE_BYTES, Parser, Reason};
 
 use crate::catalog::KnownSource;
 use crate::fingerprint::{OPENING_BYTES, Opening};
@@ -69,11 +69,24 @@ struct LineTrial {
     has_open_date: bool,
     /// Whether to go on to the end, as a server may write any amount of noise before its first hit.
     is_patient: bool,
+    joiner: Joiner,
 }
 
 impl LineTrial {
-    fn try_line(&mut self, parser: &mut Parser, line: &OpenLine) -> ControlFlow<()> {
-        let verdict = match parser.parse(line.text()) {
+    /// The source ends with a line that `is_last`.
+    fn try_line(&mut self, parser: &mut Parser, line: &OpenLine, is_last: bool) -> ControlFlow<()> {
+        self.joiner.push(line.text(), line.start, parser);
+        if is_last {
+            self.joiner.finish(parser);
+        }
+        while let Some(record) = self.joiner.pop() {
+            self.try_record(parser, &record.text, record.offset)?;
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn try_record(&mut self, parser: &mut Parser, line: &[u8], start: u64) -> ControlFlow<()> {
+        let verdict = match parser.parse(line) {
             Line::Event(_) => None,
             Line::Rejected(reason) => Some(Line::Rejected(reason)),
             _ => Some(Line::Skipped),
@@ -82,21 +95,22 @@ impl LineTrial {
             Some(Line::Skipped) => {
                 if self.title_end.is_none() && parser.header().is_table() {
                     *self = Self {
-                        title_end: Some(line.start),
+                        title_end: Some(start),
                         is_patient: self.is_patient,
+                        joiner: std::mem::take(&mut self.joiner),
                         ..Self::default()
                     };
                 }
             }
             Some(Line::Rejected(Reason::Malformed | Reason::LineTooLong))
-                if parser.day_first_in(line.text()).is_none() =>
+                if parser.day_first_in(line).is_none() =>
             {
                 self.unreadable_lines += 1;
-                self.first_unreadable.get_or_insert_with(|| describe(parser, line.text()));
+                self.first_unreadable.get_or_insert_with(|| describe(parser, line));
             }
             _ => {
-                self.has_open_date = parser.day_first_in(line.text()).is_some();
-                (self.is_log, self.format) = (true, parser.explain(line.text()).format);
+                self.has_open_date = parser.day_first_in(line).is_some();
+                (self.is_log, self.format) = (true, parser.explain(line).format);
             }
         }
         if self.is_log || self.unreadable_lines == LINES_TO_TRY && !self.is_patient {
@@ -110,10 +124,9 @@ impl LineTrial {
 fn describe(parser: &mut Parser, line: &[u8]) -> NotALog {
     let shown = String::from_utf8_lossy(access_log::trim(line)).chars().take(200).collect();
     let explanation = parser.explain(line);
-    let reason = match (access_log::trim(line), explanation.problem) {
-        ([b'['] | [b'[', b'{', ..], _) => "for a JSON array, pipe it through jq -c '.[]'".into(),
-        (_, Some((_, expected))) => format!("as {}, it lacks {expected}", explanation.format),
-        (_, None) => "its first line fits no format".into(),
+    let reason = match explanation.problem {
+        Some((_, expected)) => format!("as {}, it lacks {expected}", explanation.format),
+        None => "its first line fits no format".into(),
     };
     NotALog { reason, first_line: Some(shown) }
 }
@@ -145,11 +158,11 @@ pub(crate) fn of_text(
         trial.first_unreadable =
             Some(NotALog { reason: archive.advice().into(), first_line: None });
     } else if let Some((last, _)) =
-        each_line(start.chain(stream), |line| trial.try_line(parser, &line))?
+        each_line(start.chain(stream), |line| trial.try_line(parser, &line, false))?
     {
         // A first line that is half written says nothing yet.
         if !is_being_written || trial.unreadable_lines > 0 {
-            let _ = trial.try_line(parser, &last);
+            let _ = trial.try_line(parser, &last, true);
         }
     }
     // A live pipe can neither be kept for ever nor read later, so its lines are rejects.

@@ -19,8 +19,10 @@ const ATTEMPTS_FOR_MOVES: usize = 4;
 pub(crate) struct RetryState {
     pub attempts: usize,
     pub left_out: HashMap<PathBuf, Problem>,
-    /// Files whose header changes, so that their chunks cannot be cut blindly.
+    /// Files whose header changes or whose records span lines, so that their chunks cannot be cut blindly.
     pub read_in_order: HashSet<PathBuf>,
+    /// Where the last record starts in files that are still to gain its rest.
+    pub open_records: HashMap<PathBuf, u64>,
     /// The named files of which a rotation that is wanted was left out.
     pub anchors_left_open: Vec<PathBuf>,
     pub summary: ReadSummary,

@@ -14,7 +14,7 @@ use crate::fingerprint::hash;
 use crate::live_pipe::Batch;
 use crate::options::Progress;
 use crate::pipe::Pipe;
-use crate::stream::{self, Packing, Stream, moved};
+use crate::stream::{self, Stream, moved};
 
 /// Something to read lines from.
 #[derive(Clone)]
@@ -156,7 +156,7 @@ impl FileStat {
 pub(crate) enum Content {
     /// Text as it stands in the file, so that threads can read different parts at once.
     Plain(File),
-    /// A file in UTF-16 or with old line ends, which is converted as it is read, and may still grow.
+    /// A file in UTF-16, with old line ends or with a JSON array, which is converted as it is read, and may still grow.
     Converted(Stream),
     /// A compressed file, or a pipe that is read to its end.
     Stream(Stream),
@@ -187,7 +187,7 @@ impl Content {
                 file.rewind()?;
                 match packing {
                     None => Ok(Self::Plain(file)),
-                    Some(Packing::Utf16 | Packing::CarriageReturns) => {
+                    Some(packing) if packing.can_grow() => {
                         stream::unpack(counted(Box::new(file.take(stat.size)))).map(Self::Converted)
                     }
                     Some(_) => stream::unpack(counted(Box::new(file))).map(Self::Stream),

@@ -1,10 +1,12 @@
-//! Streams of text: undoes compression, UTF-16 and old line ends, which are all told by content,
+//! Streams of text: undoes compression, UTF-16, old line ends and JSON arrays, which are all told by content,
 //! and notices a file that shrinks while it is read.
 
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 
 use encoding_rs_io::DecodeReaderBytes;
 use flate2::bufread::GzDecoder;
+
+use crate::json_records::{self, JsonRecords};
 
 pub(crate) type Stream = Box<dyn Read + Send>;
 
@@ -22,6 +24,15 @@ pub(crate) enum Packing {
     Utf16,
     /// Lines end in CR alone, as Excel for Mac saves them.
     CarriageReturns,
+    /// One JSON array, or indented objects.
+    JsonRecords,
+}
+
+impl Packing {
+    /// Whether a file like that may gain text at its end.
+    pub(crate) fn can_grow(self) -> bool {
+        matches!(self, Self::Utf16 | Self::CarriageReturns | Self::JsonRecords)
+    }
 }
 
 /// How the input is packed, and the bytes that were read to tell.
@@ -35,6 +46,7 @@ pub(crate) fn sniff(mut input: impl Read) -> io::Result<(Option<Packing>, Vec<u8
         [b'B', b'Z', b'h', b'1'..=b'9', 0x31 | 0x17, ..] => Some(Packing::Bzip2),
         [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Some(Packing::Xz),
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => Some(Packing::Utf16),
+        _ if json_records::is_needed(&start) => Some(Packing::JsonRecords),
         _ => {
             if !start.contains(&b'\n') {
                 input.take((SNIFF_BYTES - start.len()) as u64).read_to_end(&mut start)?;
@@ -92,6 +104,7 @@ pub(crate) fn unpack(mut stream: Stream) -> io::Result<Stream> {
                 Utf16(DecodeReaderBytes::new(Unfinished(packed))),
             )),
             Packing::CarriageReturns => Box::new(CarriageReturns(packed)),
+            Packing::JsonRecords => Box::new(JsonRecords::new(packed)),
         };
     }
     Ok(stream)

@@ -189,6 +189,10 @@ pub(crate) fn found_sites(hosts: &[String]) -> String {
 
 pub(crate) fn hint(hint: &Hint) -> String {
     match hint {
+        Hint::Future(hits) => format!(
+            "the log has {} stamped in the future. Check the clocks, and --timezone if its times have no offset",
+            crate::console::counted(*hits, "hit")
+        ),
         Hint::ManyRejects { percent, example } => {
             let example = example
                 .as_ref()

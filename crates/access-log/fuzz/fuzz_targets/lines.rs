@@ -5,7 +5,7 @@
 use std::num::NonZeroUsize;
 use std::sync::LazyLock;
 
-use access_log::Config;
+use access_log::{Config, Hop};
 use access_log_fuzz::check_block;
 
 const LOG_FORMAT: &str = r#"$msec|$remote_addr|$status|"$request"|$cookie_sid"#;

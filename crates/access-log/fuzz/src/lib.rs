@@ -1,6 +1,6 @@
 //! What must hold for any bytes under any settings.
 
-use access_log::{Config, Parser};
+use access_log::{Config, Joiner, Parser};
 
 /// Panics unless every way of reading `block` agrees.
 pub fn check_block(config: &Config, block: &[u8]) {
@@ -29,4 +29,19 @@ pub fn check_block(config: &Config, block: &[u8]) {
         prober.parse(line);
         before = Some(line);
     }
+
+    let (mut joiner, mut parser, mut lines) = (Joiner::default(), Parser::with_config(config), 0);
+    let mut take = |joiner: &mut Joiner, parser: &mut Parser| {
+        while let Some(record) = joiner.pop() {
+            parser.parse(&record.text);
+            lines += record.lines;
+        }
+    };
+    for line in block.split(|byte| *byte == b'\n') {
+        joiner.push(line, 0, &mut parser);
+        take(&mut joiner, &mut parser);
+    }
+    joiner.finish(&mut parser);
+    take(&mut joiner, &mut parser);
+    assert_eq!(lines, block.split(|byte| *byte == b'\n').count() as u64, "the joiner loses a line");
 }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use super::custom::Template;
 use super::json::fast::Layout;
 use super::json::{self, Object};
-use super::{Failure, balancer, ncsa, table, wrapper};
+use super::server::FORMATS;
+use super::{Failure, logfmt, ncsa, table, wrapper};
 use crate::fields::Fields;
 use crate::header::{Columns, Header};
 use crate::scratch::Scratch;
@@ -13,7 +14,7 @@ use crate::settings::Settings;
 use crate::{Line, MAX_LINE_BYTES, Reason, trim};
 
 /// How many wrappers may stand around a line.
-pub(crate) const MAX_WRAPPERS: usize = 2;
+pub(crate) const MAX_WRAPPERS: usize = 3;
 const NCSA: &str = "NCSA";
 
 /// What is kept from one line to the next.
@@ -23,6 +24,7 @@ pub(crate) struct Reader {
     pub(crate) templates: Vec<Arc<Template>>,
     pub(crate) header: Header,
     pub(crate) layout: Layout,
+    pub(crate) pairs: logfmt::Layout,
     /// The format of the last line read.
     pub(crate) found: Found,
 }
@@ -37,7 +39,7 @@ pub(crate) struct Found {
 #[derive(Clone, Copy, Debug)]
 enum Wrapper {
     Prefix(&'static str),
-    Docker,
+    Json,
 }
 
 impl Found {
@@ -51,7 +53,7 @@ impl Found {
         match self.wrapper {
             None => format!("{format}{variant}"),
             Some(Wrapper::Prefix(name)) => format!("{format}{variant} behind a {name} prefix"),
-            Some(Wrapper::Docker) => format!("{format}{variant} in Docker's JSON"),
+            Some(Wrapper::Json) => format!("{format}{variant} inside JSON"),
         }
     }
 
@@ -61,7 +63,7 @@ impl Found {
 
     /// Whether the line's format has a mark of its own at the end.
     pub(crate) fn is_json(self) -> bool {
-        self.format.ends_with("JSON") || matches!(self.wrapper, Some(Wrapper::Docker))
+        self.format.ends_with("JSON") || matches!(self.wrapper, Some(Wrapper::Json))
     }
 }
 
@@ -103,13 +105,14 @@ impl Reader {
         settings: &Settings,
         scratch: &mut Scratch<'a>,
     ) -> Result<Fields<'a>, Failure> {
-        self.read_within(0, table::leading_tabs(raw), line, settings, scratch)
+        self.read_within(0, raw, line, settings, scratch)
     }
 
+    /// `before` is the prefix of a wrapped line, and otherwise the line as it stood.
     fn read_within<'a>(
         &mut self,
         wrappers: usize,
-        leading_tabs: usize,
+        before: &[u8],
         line: &'a [u8],
         settings: &Settings,
         scratch: &mut Scratch<'a>,
@@ -131,29 +134,42 @@ impl Reader {
         let plain = |format| Found { format, wrapper: None };
         let (as_far, surely) = (|offset: usize| offset, |_| usize::MAX);
 
+        let timed = |fields: Fields<'a>| Fields {
+            micros: fields.micros.or_else(|| wrapper::stamp(before).filter(|_| wrappers > 0)),
+            ..fields
+        };
+
         for template in &self.templates {
             attempt!(template.read(line, settings, scratch), plain("a custom format"), as_far);
         }
         let may_unwrap = wrappers < MAX_WRAPPERS;
         if line.starts_with(b"{") {
             match json::read(line, &mut self.layout, settings, scratch) {
-                Ok(Object::Docker { log, at }) if may_unwrap => attempt!(
-                    self.read_within(wrappers + 1, 0, trim(log), settings, scratch)
-                        .map_err(|failure| Failure::at(at + failure.offset, failure.expected)),
-                    Found { wrapper: Some(Wrapper::Docker), ..self.found },
-                    surely
-                ),
-                Ok(Object::Docker { at, .. }) => {
-                    best.offer(at, Failure::at(at, "fewer wrappers"), plain("JSON"));
+                Ok(Object::Carrier { log, at, may_be_request }) if may_unwrap => {
+                    if may_be_request {
+                        let expected = "a url and a status (--field url=NAME and --field status=NAME say where they are)";
+                        best.offer(usize::MAX, Failure::at(line.len(), expected), plain("JSON"));
+                    }
+                    attempt!(
+                        self.read_within(wrappers + 1, b"", trim(log), settings, scratch)
+                            .map_err(|failure| Failure::at(at + failure.offset, failure.expected)),
+                        Found { wrapper: Some(Wrapper::Json), ..self.found },
+                        surely
+                    )
                 }
-                Ok(Object::Request(fields, format)) => attempt!(Ok(fields), plain(format), surely),
+                Ok(Object::Carrier { at, .. }) => {
+                    best.offer(at, Failure::at(at, "fewer wrappers"), plain("JSON"))
+                }
+                Ok(Object::Request(fields, format)) => {
+                    attempt!(Ok(timed(fields)), plain(format), surely)
+                }
                 Err(failure) => best.offer(usize::MAX - 1, failure, plain("JSON")),
             }
         }
         // Below a header nearly every line is a row, so the formats that follow are spared.
         match self.header.0.as_deref().filter(|_| wrappers == 0) {
             Some(Columns::Table(table)) => attempt!(
-                table.read(line, leading_tabs, settings, scratch),
+                table.read(line, table::leading_tabs(before), settings, scratch),
                 plain(table.name()),
                 |_| line.len()
             ),
@@ -165,24 +181,37 @@ impl Reader {
         }
         if line.starts_with(b"{") {
             // Its strings may hold what looks like the rest of an NCSA line.
-        } else if let Some((inner, name)) = wrapper::strip(line) {
-            let prefix_len = (inner.as_ptr().addr()).saturating_sub(line.as_ptr().addr());
+        } else if logfmt::starts_with_a_key(line) {
+            attempt!(self.pairs.read(line, settings, scratch).map(timed), plain("logfmt"), as_far);
+        } else if let Some((inner, name)) =
+            wrapper::strip(line).or_else(|| wrapper::undress(line, scratch))
+        {
+            let prefix = &line[..line.len().saturating_sub(inner.len())];
             if may_unwrap {
                 attempt!(
-                    self.read_within(wrappers + 1, 0, inner, settings, scratch).map_err(
-                        |failure| { Failure::at(prefix_len + failure.offset, failure.expected) }
+                    self.read_within(wrappers + 1, prefix, trim(inner), settings, scratch).map_err(
+                        |failure| Failure::at(prefix.len() + failure.offset, failure.expected)
                     ),
                     Found { wrapper: Some(Wrapper::Prefix(name)), ..self.found },
                     as_far
                 );
             }
         } else {
-            let has_time = || memchr::memchr(b'[', line).is_some();
-            let if_timed = |offset| if has_time() { offset } else { 0 };
-            attempt!(ncsa::read(line, settings, scratch), plain(NCSA), if_timed);
-            // Its first two fields are all that any line gets through.
+            // Any line may get through a time and a word or two.
             let if_begun = |offset| if offset > 27 { offset } else { 0 };
-            attempt!(balancer::read(line, settings, scratch), plain("AWS load balancer"), if_begun);
+            let mut other = None;
+            for format in FORMATS.iter().filter(|format| (format.resembles)(line)) {
+                self.found = plain(format.name);
+                match (format.read)(line, settings, scratch) {
+                    Ok(fields) => return Ok(fields),
+                    Err(failure) => other = other.or(Some((failure, self.found))),
+                }
+            }
+            let if_timed = |offset| if memchr::memchr(b'[', line).is_some() { offset } else { 0 };
+            attempt!(ncsa::read(line, settings, scratch), plain(NCSA), if_timed);
+            if let Some((failure, found)) = other {
+                best.offer(if_begun(failure.offset), failure, found);
+            }
         }
         let (_, failure, found) =
             best.0.unwrap_or((0, Failure::at(0, "fewer wrappers"), plain("unknown")));

@@ -1,15 +1,17 @@
 //! The formats. Each turns a trimmed line into [`Fields`](crate::fields::Fields), or says where it
 //! lost its way.
 
-mod balancer;
 mod choice;
 pub(crate) mod custom;
 pub(crate) mod detect;
+mod dialects;
 pub(crate) mod json;
+mod logfmt;
 pub(crate) mod names;
 pub(crate) mod ncsa;
 mod positional;
 pub(crate) mod record;
+mod server;
 pub(crate) mod table;
 pub(crate) mod w3c;
 pub(crate) mod wrapper;

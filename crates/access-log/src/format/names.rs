@@ -1,5 +1,10 @@
 //! What the keys of JSON lines and the columns of tables mean.
 
+use std::sync::LazyLock;
+
+use foldhash::{HashMap, HashSet};
+
+use super::dialects::DIALECTS;
 use crate::client::Source;
 use crate::role::{Hint, Role};
 use crate::settings::Settings;
@@ -18,17 +23,9 @@ pub(crate) enum Rank {
     Usual,
     Better,
     Own,
+    /// That of a request within a record about it.
+    Inner,
     Chosen,
-}
-
-/// The server that a name gives away.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Dialect {
-    Any,
-    Nginx,
-    Caddy,
-    Traefik,
-    Ecs,
 }
 
 /// What a name means.
@@ -36,7 +33,8 @@ pub(crate) enum Dialect {
 pub(crate) struct Key {
     pub(crate) role: Role,
     pub(crate) rank: Rank,
-    pub(crate) dialect: Dialect,
+    /// The place in [`DIALECTS`] of the server that the name gives away.
+    pub(crate) dialect: u8,
     /// Whether the value is the chosen user key, whatever else it is.
     pub(crate) is_user: bool,
 }
@@ -66,7 +64,7 @@ pub(crate) fn normalized(name: &str) -> String {
 
 impl Key {
     pub(crate) const fn of(role: Role) -> Self {
-        Self { role, rank: Rank::Vague, dialect: Dialect::Any, is_user: false }
+        Self { role, rank: Rank::Vague, dialect: 0, is_user: false }
     }
 
     /// The meaning of a normalised name.
@@ -152,120 +150,35 @@ pub(crate) fn object_role(name: &[u8], settings: &Settings) -> Option<Role> {
         b"resp_headers" | b"res.headers" | b"response.headers" | b"http.response.headers" => {
             Some(Role::ResponseHeaders)
         }
-        b"request" | b"req" | b"res" | b"response" | b"url" | b"user_agent" | b"user" => None,
-        b"client" | b"source" | b"event" | b"http" | b"http.request" | b"http.response" => None,
-        b"http.response.body" | b"destination" | b"network" => None,
-        _ => Some(Role::Object),
+        _ => (!OBJECTS.contains(name)).then_some(Role::Object),
     }
 }
 
+static KEYS: LazyLock<HashMap<&[u8], Key>> = LazyLock::new(|| {
+    let mut keys = HashMap::default();
+    for &(role, rank, names) in DIALECTS.iter().flat_map(|dialect| dialect.names) {
+        keys.extend(names.split(' ').map(|name| (name.as_bytes(), Key { rank, ..Key::of(role) })));
+    }
+    for (number, dialect) in (0..).zip(DIALECTS) {
+        for mark in dialect.marks.split_whitespace() {
+            keys.entry(mark.as_bytes()).or_insert(Key::of(Role::Unused)).dialect = number;
+        }
+    }
+    keys
+});
+
+/// Those that hold a known name.
+static OBJECTS: LazyLock<HashSet<&[u8]>> = LazyLock::new(|| {
+    KEYS.keys().flat_map(|name| memchr::memchr_iter(b'.', name).map(|dot| &name[..dot])).collect()
+});
+
 fn built_in(name: &[u8]) -> Key {
-    use Dialect::{Any, Caddy, Ecs, Nginx, Traefik};
-    use Rank::{Better, Lesser, Own, Usual, Vague};
-    let (role, rank, dialect) = match name {
-        b"user_id" => (Role::UserId, Own, Any),
-        b"userid" | b"user.id" => (Role::UserId, Usual, Any),
-
-        b"timestamp" => (Role::Time, Own, Any),
-        b"msec" | b"startutc" => (Role::Time, Better, Any),
-        b"@timestamp" | b"time_iso8601" | b"time_local" | b"startlocal" => (Role::Time, Usual, Any),
-        b"ts" | b"datetime" | b"date_time" | b"time_stamp" => (Role::Time, Lesser, Any),
-        b"time" => (Role::Time, Vague, Any),
-        b"date" => (Role::Date, Vague, Any),
-
-        b"url" => (Role::Url, Own, Any),
-        b"request_uri" => (Role::Url, Better, Nginx),
-        b"request.uri" => (Role::Url, Better, Caddy),
-        b"requestpath" => (Role::Url, Better, Traefik),
-        b"url.original" | b"url.full" => (Role::Url, Better, Ecs),
-        b"request_url" | b"request.url" | b"req.url" => (Role::Url, Better, Any),
-        b"request" => (Role::Request, Usual, Nginx),
-        b"url.path" => (Role::Url, Lesser, Ecs),
-        b"uri" | b"path" | b"request_path" => (Role::Url, Lesser, Any),
-        b"args" | b"query_string" | b"request_query" | b"url.query" => (Role::Query, Vague, Any),
-
-        b"referer" => (Role::Referer, Own, Any),
-        b"referrer" | b"http.request.referrer" => (Role::Referer, Usual, Any),
-        b"user_agent" => (Role::Agent, Own, Any),
-        b"useragent" | b"user_agent.original" => (Role::Agent, Usual, Any),
-        b"ua" | b"agent" => (Role::Agent, Vague, Any),
-
-        b"status" => (Role::Status, Own, Any),
-        b"downstreamstatus" | b"http.response.status_code" => (Role::Status, Better, Any),
-        b"status_code" | b"statuscode" | b"http_status" | b"response_status" | b"response_code"
-        | b"response.status" | b"res.statuscode" => (Role::Status, Usual, Any),
-
-        // nginx's own `bytes_sent` counts the headers too.
-        b"body_bytes_sent" | b"downstreamcontentsize" | b"http.response.body.bytes" => {
-            (Role::Bytes, Own, Any)
-        }
-        b"bytes_sent" => (Role::Bytes, Better, Any),
-        b"body_bytes" | b"response_size" | b"http.response.bytes" => (Role::Bytes, Usual, Any),
-        b"size" | b"bytes" => (Role::Bytes, Vague, Any),
-        b"is_mobile" => (Role::Mobile, Own, Any),
-
-        b"latency_ms" | b"latency_(ms)" => (Role::Latency(Unit::Millis), Own, Any),
-        b"duration_ms" | b"request_time_ms" | b"response_time_ms" => {
-            (Role::Latency(Unit::Millis), Better, Any)
-        }
-        b"request_time" => (Role::Latency(Unit::Seconds), Usual, Any),
-        b"event.duration" => (Role::Latency(Unit::Nanos), Usual, Any),
-        b"response_time" | b"resp_time" => (Role::Latency(Unit::Seconds), Vague, Any),
-        b"duration" => (Role::Duration, Lesser, Any),
-
-        b"method" => (Role::Method, Own, Any),
-        b"request_method"
-        | b"request.method"
-        | b"requestmethod"
-        | b"http.request.method"
-        | b"http_method"
-        | b"req.method" => (Role::Method, Usual, Any),
-
-        b"client_ip" => (Role::Client, Own, Any),
-        b"request.client_ip" | b"clienthost" | b"client.ip" => (Role::Client, Better, Any),
-        b"remote_addr" | b"remote_ip" | b"clientip" | b"request.remote_ip" | b"source.ip"
-        | b"client.address" => (Role::Client, Usual, Any),
-        b"request.remote_addr" | b"clientaddr" | b"source.address" | b"req.remoteaddress" => {
-            (Role::Client, Lesser, Any)
-        }
-        b"ip" | b"ip_address" | b"client" => (Role::Client, Vague, Any),
-
-        b"request.host" | b"requesthost" | b"url.domain" => (Role::Host, Own, Any),
-        b"host" => (Role::Host, Better, Any),
-        b"vhost" | b"server_name" | b"destination.domain" => (Role::Host, Vague, Any),
-
-        b"forwarded_for" | b"x_forwarded_for" | b"x_forward_for" | b"xff" => {
-            (Role::Forwarded, Usual, Any)
-        }
-        b"network.forwarded_ip" => (Role::Forwarded, Lesser, Any),
-        b"cookie" => (Role::Cookies, Vague, Any),
-        b"log" => (Role::Log, Vague, Any),
-        b"logger" => (Role::Logger, Vague, Any),
-
-        // nginx's `content_type` is the request's.
-        b"sent_http_content_type"
-        | b"upstream_http_content_type"
-        | b"downstream_content_type"
-        | b"response_content_type"
-        | b"sc_content_type"
-        | b"resp_headers.content_type"
-        | b"res.headers.content_type"
-        | b"response.headers.content_type"
-        | b"http.response.headers.content_type"
-        | b"http.response.mime_type" => (Role::Hint(Hint::ContentType), Lesser, Any),
-        b"country"
-        | b"country_code"
-        | b"c_country"
-        | b"geoip_country_code"
-        | b"geoip_city_country_code"
-        | b"geoip2_country_code"
-        | b"geoip2_data_country_code"
-        | b"geoip2_data_country_iso_code" => (Role::Hint(Hint::Country), Vague, Any),
-        _ => match (header_name(name), header_role(name)) {
-            (Some(header), _) => (header_role(header), Lesser, Any),
-            (None, hint @ Role::Hint(_)) => (hint, Lesser, Any),
-            (None, _) => (Role::Unused, Lesser, Any),
-        },
-    };
-    Key { role, rank, dialect, is_user: false }
+    KEYS.get(name).copied().unwrap_or_else(|| {
+        let role = match (header_name(name), header_role(name)) {
+            (Some(header), _) => header_role(header),
+            (None, hint @ Role::Hint(_)) => hint,
+            (None, _) => Role::Unused,
+        };
+        Key { rank: Rank::Lesser, ..Key::of(role) }
+    })
 }

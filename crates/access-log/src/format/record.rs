@@ -1,7 +1,8 @@
 //! Named values become fields: the step that JSON lines and tables share.
 
+use super::dialects::Dialect;
 use super::names::{Key, Rank};
-use crate::client::Source;
+use crate::client::{Source, last_hop};
 use crate::fields::{Fields, country};
 use crate::role::{Hint, Role};
 use crate::scratch::Scratch;
@@ -12,6 +13,7 @@ use crate::user_key::cookie_name;
 use crate::value::cookie;
 use crate::value::decimal::Decimal;
 use crate::value::latency::{Latency, caddy, with_units};
+use crate::value::percent;
 
 /// A line's fields, and the pieces that are joined at its end.
 #[derive(Default)]
@@ -20,6 +22,7 @@ pub(crate) struct Record<'a> {
     query: &'a [u8],
     date: &'a [u8],
     clock: &'a [u8],
+    has_status_key: bool,
 }
 
 impl<'a> Record<'a> {
@@ -31,14 +34,19 @@ impl<'a> Record<'a> {
         text: Option<&'a [u8]>,
         settings: &Settings,
     ) -> Result<(), &'static str> {
+        let text = text.map(|text| match (trim_spaces(text), key.role, key.rank) {
+            // Logstash's patterns keep the quotes of an NCSA line.
+            ([b'"', inner @ .., b'"'], Role::Referer, Rank::Usual)
+            | ([b'"', inner @ .., b'"'], Role::Agent, Rank::Vague) => inner,
+            (text, ..) => text,
+        });
         // A server that quotes every value writes one of these where it has none.
-        let given = text.filter(|text| !matches!(*text, b"" | b"-"));
+        let given = text.filter(|text| !matches!(*text, b"" | b"-" | b"REDACTED"));
         let word = given.unwrap_or_default();
         let fields = &mut self.fields;
         if key.is_user && (given.is_some() || fields.user_id.is_none()) {
             fields.user_id = Some(word);
         }
-        let is_strict = key.rank > Rank::Vague;
         match key.role {
             Role::UserId => fields.user_id = text.and(Some(word)),
             Role::Url => (fields.url, fields.path_len) = (text, None),
@@ -57,7 +65,8 @@ impl<'a> Record<'a> {
             Role::Referer => fields.referer = word,
             Role::Agent => fields.user_agent = word,
             Role::Method => fields.method = word,
-            Role::Host => fields.host = text::host(word),
+            Role::HostOrClient if is_address(word) => fields.client_ip = client_address(word),
+            Role::Host | Role::HostOrClient => fields.host = text::host(word),
             Role::Forwarded => fields.forwarded_for = word,
             Role::Client => {
                 fields.client_ip = given.map_or(b"", client_address);
@@ -72,18 +81,19 @@ impl<'a> Record<'a> {
             Role::Time => {
                 fields.micros = given.map(|text| settings.locale.time(text)).transpose()?
             }
-            Role::Status => fields.status = convert(given, status, true, "a whole number")?,
-            Role::Bytes => {
-                fields.bytes_sent = convert(given, size, is_strict, "a size")?.unwrap_or(0);
+            Role::Status => {
+                fields.status =
+                    given.map(|text| status(text).ok_or("a whole number")).transpose()?;
+                self.has_status_key = true;
             }
-            Role::Mobile => fields.is_mobile = convert(given, flag, true, "true or false")?,
+            Role::Bytes => fields.bytes_sent = given.and_then(size).unwrap_or(0),
+            Role::Mobile => fields.is_mobile = given.and_then(flag),
             Role::Latency(unit) => {
-                let read = |text: &[u8]| Latency::parse(text, unit).or_else(|| with_units(text));
-                fields.latency = convert(given, read, is_strict, "a number")?.unwrap_or_default();
+                fields.latency =
+                    Latency::parse(word, unit).or_else(|| with_units(word)).unwrap_or_default()
             }
-            Role::Duration => {
-                fields.latency = convert(given, caddy, true, "a duration")?.unwrap_or_default();
-            }
+            Role::Duration => fields.latency = caddy(word).unwrap_or_default(),
+            Role::Elapsed => fields.latency = with_units(word).unwrap_or_default(),
             Role::Cookies => {
                 let name = settings.wanted_field().and_then(cookie_name);
                 fields.user_id = name.and_then(|name| cookie(word, name)).or(fields.user_id);
@@ -104,9 +114,11 @@ impl<'a> Record<'a> {
         Ok(())
     }
 
-    /// Joins a path to its query and a date to its time, and finds a client if a user needs one.
+    /// Joins a path to its query and a date to its time, finds a client if a user needs one, and applies
+    /// the dialect's rules.
     pub(super) fn finish(
         &mut self,
+        dialect: &Dialect,
         settings: &Settings,
         scratch: &mut Scratch<'a>,
     ) -> Result<(), &'static str> {
@@ -115,6 +127,21 @@ impl<'a> Record<'a> {
         {
             self.fields.url = Some(scratch.join(path, b'?', self.query));
             self.fields.path_len = None;
+        }
+        let fields = &mut self.fields;
+        if dialect.has_rules() && (self.has_status_key || dialect.omits_zeros) {
+            fields.status.get_or_insert(0);
+        }
+        fields.no_status = dialect.no_status;
+        if dialect.is_encoded {
+            (fields.url, fields.path_len) =
+                (fields.url.map(|url| percent::decode(url, scratch)), None);
+            fields.user_agent = percent::decode_agent(fields.user_agent, scratch);
+            fields.referer = percent::decode(fields.referer, scratch);
+            fields.forwarded_for = percent::decode(fields.forwarded_for, scratch);
+        }
+        if dialect.appends_peer && fields.client_ip.is_empty() {
+            fields.client_ip = last_hop(fields.forwarded_for);
         }
         // ingress-nginx's sample format has only the list, unless the PROXY protocol is on.
         if self.fields.client_ip.is_empty() && self.fields.user_id.is_none_or(<[u8]>::is_empty) {
@@ -134,16 +161,11 @@ impl<'a> Record<'a> {
 }
 
 #[inline]
-fn convert<T>(
-    text: Option<&[u8]>,
-    parse: impl Fn(&[u8]) -> Option<T>,
-    is_strict: bool,
-    expected: &'static str,
-) -> Result<Option<T>, &'static str> {
-    match text.map(parse) {
-        Some(None) if is_strict => Err(expected),
-        value => Ok(value.flatten()),
+fn trim_spaces(mut text: &[u8]) -> &[u8] {
+    while let [b' ', rest @ ..] | [rest @ .., b' '] = text {
+        text = rest;
     }
+    text
 }
 
 /// The method and url of a request line. Some logs keep only the url under that name.

@@ -150,7 +150,7 @@ fn has_twin_date(line: &[u8]) -> bool {
 fn scratch_for<'a>(buffer: &'a mut Vec<u8>, reader: &Reader, text_len: usize) -> Scratch<'a> {
     // A format copies a byte to unescape it and to join it to another, which never lengthens the
     // line. JSON may do so thrice; and in the end a host or an absolute url is normalised.
-    const DETECTED_FORMATS: usize = 4;
+    const DETECTED_FORMATS: usize = 4 + MAX_WRAPPERS;
     let attempts = DETECTED_FORMATS + reader.templates.len() * (MAX_WRAPPERS + 1);
     // A user's id with its host takes two copies, and a hash that may be longer than a short row.
     const ID_WITH_HOST: usize = 5;

@@ -31,14 +31,14 @@ impl<'a> Retry<'a, '_> {
         if self.reader.header.0.is_some() || !self.reader.templates.is_empty() {
             return None;
         }
-        let line = crate::trim(self.text.get(..self.len)?);
+        let (line, mut prefix) = (crate::trim(self.text.get(..self.len)?), &[][..]);
         match line.first()? {
             b'#' => return None,
             b'{' if self.was_tried => return None,
             b'{' => {}
             _ => match wrapper::strip(line) {
                 Some(([first, ..], _)) => {
-                    self.text = &self.text[self.text.element_offset(first)?..]
+                    (prefix, self.text) = self.text.split_at(self.text.element_offset(first)?)
                 }
                 None if !self.was_tried => {}
                 _ => return None,
@@ -46,7 +46,9 @@ impl<'a> Retry<'a, '_> {
         }
         let mut fields = None;
         scan::run(Attempt { retry: self, scratch, fields: &mut fields });
-        Some(identify_and_judge(fields?, settings, scratch))
+        let mut fields = fields?;
+        fields.micros = fields.micros.or_else(|| wrapper::stamp(prefix));
+        Some(identify_and_judge(fields, settings, scratch))
     }
 }
 

@@ -5,11 +5,13 @@ use jiff::tz::TimeZone;
 
 use super::decimal::{split_digits, value_of};
 use super::time::{self, MICROS_PER_SECOND};
+use super::zones;
 
 const A_TIME: &str = "a time such as 2026-03-02T10:00:00Z";
 const AN_ORDER: &str =
     "a date with one reading: this one could be day/month or month/day, so give --date-order";
-const A_ZONE: &str = "a month's name, or a zone as an offset such as +01:00";
+const A_MONTH: &str = "a month's English name";
+const A_ZONE: &str = "a zone with one meaning; IST or CST needs its --timezone";
 
 const MONTHS: [&str; 12] = [
     "january",
@@ -44,7 +46,17 @@ impl Locale {
             Some(parts) => parts,
             None => match time::count_or_stamp(text) {
                 Some(micros) => return Ok(micros),
-                None => Parts::read(text)?.resolve(self.day_first)?,
+                None => {
+                    let parts = Parts::read(text)?;
+                    let (micros, offset) = parts.resolve(self.day_first)?;
+                    (
+                        micros,
+                        offset
+                            .map(Ok)
+                            .or(parts.zone.map(|name| self.offset_of(name, micros)))
+                            .transpose()?,
+                    )
+                }
             },
         };
         if offset.is_none() {
@@ -54,6 +66,21 @@ impl Locale {
             (None, Some(zone)) => in_zone(micros, zone).ok_or(A_TIME),
             _ => Ok(micros - offset.unwrap_or(0) * MICROS_PER_SECOND),
         }
+    }
+
+    /// What an abbreviation stands for where clocks show `micros`. The configured zone's own comes first.
+    fn offset_of(&self, abbreviation: &[u8], micros: i64) -> Result<i64, &'static str> {
+        let own = |days: i64| {
+            let time =
+                jiff::Timestamp::from_microsecond(micros + days * 86_400 * MICROS_PER_SECOND)
+                    .ok()?;
+            let info = self.zone.as_ref()?.to_offset_info(time);
+            info.abbreviation()
+                .as_bytes()
+                .eq_ignore_ascii_case(abbreviation)
+                .then(|| info.offset().seconds().into())
+        };
+        own(-1).or_else(|| own(1)).or_else(|| zones::offset_of(abbreviation)).ok_or(A_ZONE)
     }
 }
 
@@ -66,7 +93,7 @@ fn in_zone(micros: i64, zone: &TimeZone) -> Option<i64> {
 
 /// The pieces of a time, in whatever order they came.
 #[derive(Default)]
-struct Parts {
+struct Parts<'t> {
     /// The numbers of the date, each with its count of digits.
     numbers: [(i64, usize); 3],
     count: usize,
@@ -76,10 +103,12 @@ struct Parts {
     clock: Option<(i64, i64)>,
     is_afternoon: Option<bool>,
     offset: Option<i64>,
+    /// An abbreviation.
+    zone: Option<&'t [u8]>,
 }
 
-impl Parts {
-    fn read(mut text: &[u8]) -> Result<Self, &'static str> {
+impl<'t> Parts<'t> {
+    fn read(mut text: &'t [u8]) -> Result<Self, &'static str> {
         let mut parts = Self::default();
         while let [first, rest @ ..] = text {
             text = match first {
@@ -98,7 +127,7 @@ impl Parts {
         Ok(parts)
     }
 
-    fn number<'t>(&mut self, text: &'t [u8]) -> Option<&'t [u8]> {
+    fn number(&mut self, text: &'t [u8]) -> Option<&'t [u8]> {
         let (digits, rest) = split_digits(text);
         let has_date = self.count + usize::from(self.month.is_some()) == 3;
         let two = |at: usize| value_of(&digits[at..at + 2]) as i64;
@@ -122,7 +151,7 @@ impl Parts {
     }
 
     /// Reads `9:05` or `09:05:00.5`.
-    fn clock_from<'t>(&mut self, text: &'t [u8]) -> Option<&'t [u8]> {
+    fn clock_from(&mut self, text: &'t [u8]) -> Option<&'t [u8]> {
         let (hour, mut rest) = split_digits(text);
         let (mut clock, mark) = ([value_of(hour) as i64, 0, 0], *rest.first()?);
         for (index, part) in clock.iter_mut().enumerate().skip(1) {
@@ -135,11 +164,7 @@ impl Parts {
         self.set_clock(clock, rest)
     }
 
-    fn set_clock<'t>(
-        &mut self,
-        [hour, minute, second]: [i64; 3],
-        rest: &'t [u8],
-    ) -> Option<&'t [u8]> {
+    fn set_clock(&mut self, [hour, minute, second]: [i64; 3], rest: &'t [u8]) -> Option<&'t [u8]> {
         let (fraction, rest) = time::fraction(rest).unwrap_or((0, rest));
         let micros = (minute * 60 + second) * MICROS_PER_SECOND + fraction;
         let is_first = self.clock.replace((hour, micros)).is_none();
@@ -147,7 +172,7 @@ impl Parts {
     }
 
     /// Reads what follows the sign of `+1`, `+0100` or `+01:00`.
-    fn zone<'t>(&mut self, sign: u8, text: &'t [u8]) -> Option<&'t [u8]> {
+    fn zone(&mut self, sign: u8, text: &'t [u8]) -> Option<&'t [u8]> {
         let (hours, minutes, rest) = match split_digits(text) {
             (hours @ ([_] | [_, _]), [b':', rest @ ..]) => {
                 let (minutes, rest) = rest.split_at_checked(2)?;
@@ -161,7 +186,7 @@ impl Parts {
         (earlier.unwrap_or(0) == 0).then_some(rest)
     }
 
-    fn word<'t>(&mut self, text: &'t [u8]) -> Result<&'t [u8], &'static str> {
+    fn word(&mut self, text: &'t [u8]) -> Result<&'t [u8], &'static str> {
         let (word, rest) =
             text.split_at(text.iter().take_while(|b| b.is_ascii_alphabetic()).count());
         let is =
@@ -182,7 +207,12 @@ impl Parts {
             || WEEKDAYS.iter().any(shortens)
             || self.offset.is_some())
         {
-            return Err(if self.count == 0 { A_TIME } else { A_ZONE });
+            let is_zone = self.clock.is_some() && self.zone.replace(word).is_none();
+            return is_zone.then_some(rest).ok_or(if self.count == 0 || self.clock.is_some() {
+                A_TIME
+            } else {
+                A_MONTH
+            });
         }
         Ok(rest)
     }

@@ -43,6 +43,11 @@ impl Escape {
         }
     }
 
+    /// Reads HAProxy's `#22`.
+    pub(crate) fn haproxy(text: &[u8]) -> Option<Self> {
+        Some(Self::byte(hex(text.get(1..3)?)? as u8, 3))
+    }
+
     fn unicode(text: &[u8]) -> Option<Self> {
         let unit_at = |at: usize| hex(text.get(at..at + 6)?.strip_prefix(b"\\u")?);
         let first = unit_at(0)?;
@@ -67,11 +72,21 @@ fn hex(digits: &[u8]) -> Option<u16> {
 
 /// Replaces each escape that `read` knows; any other backslash stays.
 pub(crate) fn unescape<'a>(
+    text: &'a [u8],
+    read: impl Fn(&[u8]) -> Option<Escape>,
+    scratch: &mut Scratch<'a>,
+) -> &'a [u8] {
+    unescape_by(b'\\', text, read, scratch)
+}
+
+/// The same for escapes that start with `mark`.
+pub(crate) fn unescape_by<'a>(
+    mark: u8,
     mut text: &'a [u8],
     read: impl Fn(&[u8]) -> Option<Escape>,
     scratch: &mut Scratch<'a>,
 ) -> &'a [u8] {
-    if memchr(b'\\', text).is_none() {
+    if memchr(mark, text).is_none() {
         return text;
     }
     scratch.keep(|room| {
@@ -80,8 +95,8 @@ pub(crate) fn unescape<'a>(
             room[len..][..bytes.len()].copy_from_slice(bytes);
             len += bytes.len();
         };
-        while let Some(backslash) = memchr(b'\\', text) {
-            let escape = read(&text[backslash..]).unwrap_or(Escape::byte(b'\\', 1));
+        while let Some(backslash) = memchr(mark, text) {
+            let escape = read(&text[backslash..]).unwrap_or(Escape::byte(mark, 1));
             push(&text[..backslash]);
             push(&escape.bytes[..escape.len]);
             text = &text[backslash + escape.width..];

@@ -5,6 +5,9 @@ use super::decimal::Decimal;
 /// Below this many microseconds, arithmetic in doubles gives the same answer as in integers.
 const EXACT_IN_A_DOUBLE: u128 = 1 << 48;
 
+/// A longer latency is a stamp in its place.
+pub(crate) const MOST_MICROS: u64 = 86_400_000_000;
+
 /// A line's latency, before it is judged.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Latency {
@@ -65,7 +68,7 @@ pub(crate) fn caddy(text: &[u8]) -> Option<Latency> {
 /// A duration such as `12 ms` or `1m30.5s`.
 pub(crate) fn with_units(mut text: &[u8]) -> Option<Latency> {
     let in_number = |byte: &u8| byte.is_ascii_digit() || *byte == b'.';
-    let mut total: u64 = 0;
+    let mut total: u64 = text.first().map(|_| 0)?;
     while !text.is_empty() {
         let (number, rest) = text.split_at(text.iter().position(|byte| !in_number(byte))?);
         let (name, rest) = rest.split_at(rest.iter().position(in_number).unwrap_or(rest.len()));

@@ -7,5 +7,6 @@ pub(crate) mod escape;
 pub(crate) mod latency;
 pub(crate) mod percent;
 pub(crate) mod time;
+mod zones;
 
 pub(crate) use cookie::cookie;

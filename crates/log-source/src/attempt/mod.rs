@@ -298,6 +298,9 @@ impl<'a, S: StateStore, C: LineConsumer<Error: From<Error>>> Attempt<'a, S, C> {
                     self.archives.push(source.clone());
                     return Ok(None);
                 }
+                if let Some(&start) = self.retry.open_records.get(&source.path) {
+                    (plan.end, plan.is_pending) = (Some(start), true);
+                }
                 Ok(self.has_new_lines(&source, &mut plan).then_some(plan))
             });
             match taken {
@@ -384,7 +387,17 @@ impl<'a, S: StateStore, C: LineConsumer<Error: From<Error>>> Attempt<'a, S, C> {
                         && source.stat().is_some()
                         && self.retry.read_in_order.insert(source.path.clone()) =>
                 {
-                    debug!(path = ?source.path, "the header changes, so the file is read in order");
+                    debug!(path = ?source.path, "the header changes or records span lines, so the file is read in order");
+                    self.must_restart = true;
+                }
+                Ok(())
+                    if plan.probe.can_grow
+                        && source.is_recent()
+                        && let Some(start) =
+                            outcome.chunks.iter().find_map(|chunk| chunk.stats.open_record_at) =>
+                {
+                    debug!(path = ?source.path, "the last record is not whole yet");
+                    self.retry.open_records.insert(source.path.clone(), start);
                     self.must_restart = true;
                 }
                 Ok(()) => match context.advance(

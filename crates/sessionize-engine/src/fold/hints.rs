@@ -13,6 +13,8 @@ use crate::settings::{Rules, Settings};
 /// How many of each thread's first lines are looked at.
 const SAMPLE_LINES: u64 = 1000;
 const FEWEST_EVENTS: u64 = 100;
+/// Clocks differ, and a log grows while it is read.
+const FUTURE_SLACK_MICROS: i64 = 900_000_000;
 /// A site counts if it has one hit in so many.
 const LEAST_SITE_SHARE: u64 = 10;
 
@@ -27,6 +29,8 @@ pub enum Hint {
         /// The format that one malformed line came nearest to, and what it lacked for that.
         example: Option<(String, String)>,
     },
+    /// So many hits are stamped later than the clock.
+    Future(u64),
     /// The lines name no host, so `only-host` skips none.
     NoHosts,
     /// The lines lack this field, which `user-key` names.
@@ -47,6 +51,8 @@ pub(crate) struct Sample {
     domains: BTreeMap<String, u64>,
     /// The format that a malformed line came nearest to, and what it lacked.
     problem: Option<(String, String)>,
+    /// Of all the run's hits.
+    in_future: u64,
 }
 
 impl Sample {
@@ -77,6 +83,11 @@ impl Sample {
         parser.set_header(header);
     }
 
+    /// Notes a hit that is so far ahead of the clock.
+    pub(crate) fn note_future(&mut self, micros: i64) {
+        self.in_future += u64::from(micros > FUTURE_SLACK_MICROS);
+    }
+
     pub(crate) fn note_malformed(&mut self, line: &[u8], parser: &mut Parser) {
         let explained = parser.explain(line);
         self.problem = explained.problem.map(|(_, lacked)| (explained.format, lacked.to_string()));
@@ -84,6 +95,7 @@ impl Sample {
 
     pub(crate) fn merge(&mut self, other: Self) {
         self.events += other.events;
+        self.in_future += other.in_future;
         self.with_host += other.with_host;
         self.with_user += other.with_user;
         for (domain, events) in other.domains {
@@ -94,10 +106,15 @@ impl Sample {
 
     pub(crate) fn hints(&self, counts: &LineCounts, settings: &Settings) -> Vec<Hint> {
         let mut hints = Vec::new();
-        let unreadable = counts.rejected.iter().filter(|(reason, _)| **reason != Reason::TooLate);
+        hints.extend((self.in_future > 0).then_some(Hint::Future(self.in_future)));
+        // No format would mend the others, such as TLS bytes on a plain port.
+        let unreadable = counts
+            .rejected
+            .iter()
+            .filter(|(reason, _)| matches!(reason, Reason::Malformed | Reason::EmptyUserId));
         let rejected: u64 = unreadable.map(|(_, count)| count).sum();
         if rejected * 20 > counts.accepted {
-            let percent = rejected * 100 / (rejected + counts.accepted);
+            let percent = rejected * 100 / (counts.all_rejected() + counts.accepted);
             hints.push(Hint::ManyRejects { percent, example: self.problem.clone() });
         }
         if self.events >= FEWEST_EVENTS {

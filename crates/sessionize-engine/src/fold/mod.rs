@@ -359,6 +359,8 @@ impl FoldState {
         }
         if event.timestamp <= self.now {
             self.summary.newest.offer(event.timestamp.micros());
+        } else {
+            self.summary.sample.note_future(event.timestamp.micros() - self.now.micros());
         }
         self.summary.has_names |= event.has_own_user;
         let (first, last, count) = self.batch;

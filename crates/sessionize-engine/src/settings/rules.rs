@@ -31,7 +31,8 @@ impl Rules {
     /// Fails if this system cannot use one of the settings.
     pub fn new(settings: &Settings) -> Result<Self> {
         let zone = settings.zone()?;
-        let formats = format!("{} {:?}", env!("CARGO_PKG_VERSION"), settings.log_formats);
+        // Raise the number with each new built-in format, so that files which were no logs get another look.
+        let formats = format!("{} 2 {:?}", env!("CARGO_PKG_VERSION"), settings.log_formats);
         Ok(Self {
             config: config(settings, zone.clone())?,
             zone,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::ops::ControlFlow;
 
-use access_log::{Event, Explanation, Line, Parser, Reason};
+use access_log::{Event, Explanation, Joiner, Line, Parser, Reason};
 use anyhow::{Error, Result, anyhow};
 use log_source::LINES_TO_TRY;
 use sessionize_engine::{Commit, Output, Rules};
@@ -29,19 +29,18 @@ pub(crate) fn inspect(args: &InspectArgs) -> Result<Vec<Error>> {
     let settings = saved.map(|commit| commit.settings).unwrap_or_default();
     let rules = Rules::new(&settings.overridden_by(&args.settings.overrides))?;
     let (mut parser, mut found) = (Parser::with_config(rules.config()), Findings::default());
+    let mut joiner = Joiner::default();
     log_source::visit_first_lines(&args.source, |line| {
-        let was_table = parser.header().is_table();
-        found.note(line, &parser.explain(line), &rules);
-        if !was_table && parser.header().is_table() && !found.has_log_line {
-            // What stood above the header was its title.
-            found.rejected.clear();
-        }
+        joiner.push(line, 0, &mut parser);
+        found.take(&mut joiner, &mut parser, &rules);
         if found.lines < LINES_TO_TRY.max(args.lines as u64) {
             ControlFlow::Continue(())
         } else {
             ControlFlow::Break(())
         }
     })?;
+    joiner.finish(&mut parser);
+    found.take(&mut joiner, &mut parser, &rules);
 
     let (accepted, rejected) = (found.accepted.len(), found.rejected.len());
     let skipped = found.lines as usize - accepted - rejected;
@@ -68,6 +67,17 @@ pub(crate) fn inspect(args: &InspectArgs) -> Result<Vec<Error>> {
 }
 
 impl Findings {
+    fn take(&mut self, joiner: &mut Joiner, parser: &mut Parser, rules: &Rules) {
+        while let Some(record) = joiner.pop() {
+            let was_table = parser.header().is_table();
+            self.note(&record.text, &parser.explain(&record.text), rules);
+            if !was_table && parser.header().is_table() && !self.has_log_line {
+                // What stood above the header was its title.
+                self.rejected.clear();
+            }
+        }
+    }
+
     fn note(&mut self, raw: &[u8], explained: &Explanation<'_>, rules: &Rules) {
         self.lines += 1;
         let number = self.lines;

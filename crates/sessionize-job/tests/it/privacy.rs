@@ -24,7 +24,8 @@ fn traces(out: &Path, text: impl AsRef<[u8]>) -> Vec<String> {
             let store = DiskStore::open_read_only(&path).unwrap();
             for space in 0..=u8::MAX {
                 let add = |key: &[u8], value: &[u8]| {
-                    Ok::<_, StateError>(content.extend([key, value].concat()))
+                    content.extend([key, value].concat());
+                    Ok::<_, StateError>(())
                 };
                 state::scan_bytes(&store, Space(space), add).unwrap();
             }

@@ -175,6 +175,8 @@ impl DayRankings {
 
     /// Passes on each dimension's name and ranking, and empties them.
     pub fn drain(&mut self, mut take: impl FnMut(&str, &Ranking)) {
+        // A hit without a status has none to list.
+        self.statuses[0] = 0;
         for (status, hits) in self.statuses.iter_mut().enumerate().filter(|(_, hits)| **hits > 0) {
             let digits = [100, 10, 1].map(|place| b'0' + (status / place % 10) as u8);
             self.rankings[Dimension::Status as usize].add((&digits, std::mem::take(hits)));

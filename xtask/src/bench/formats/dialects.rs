@@ -3,6 +3,8 @@
 use super::hit::Hit;
 
 const HOST: &str = "www.example.com";
+const NO_REFERER: &[&str] = &["referer", "referer_host", "verdict", "verdict_reason"];
+const NO_LATENCY: &[&str] = &["mean_latency_ms"];
 
 pub(super) struct Dialect {
     pub(super) name: &'static str,
@@ -11,7 +13,7 @@ pub(super) struct Dialect {
     pub(super) line: fn(&Hit<'_>) -> String,
     /// What `sessionize run` must be told.
     pub(super) flags: &'static [&'static str],
-    /// The columns of `sessions` that cannot be those of the combined log.
+    /// The columns of `sessions` that cannot be those of the combined log, or `*` for all.
     pub(super) lacks: &'static [&'static str],
 }
 
@@ -33,8 +35,18 @@ pub(super) const DIALECTS: &[Dialect] = &[
     Dialect { header: CSV_HEADER, ..plain("CSV", csv) },
     Dialect { header: IIS_HEADER, ..plain("IIS", iis) },
     Dialect { header: CLOUDFRONT_HEADER, ..plain("CloudFront", cloudfront) },
-    Dialect { lacks: &["referer", "referer_host"], ..plain("ALB", alb) },
+    Dialect { lacks: NO_REFERER, ..plain("ALB", alb) },
     Dialect { flags: &["--log-format", LOG_FORMAT], ..plain("--log-format", custom) },
+    plain("HAProxy", haproxy),
+    Dialect { lacks: NO_REFERER, ..plain("Envoy", envoy) },
+    plain("S3", s3),
+    Dialect { lacks: NO_LATENCY, ..plain("Nginx Proxy Manager", proxy_manager) },
+    Dialect { lacks: NO_LATENCY, ..plain("Bunny", bunny) },
+    Dialect { lacks: &["*"], ..plain("Squid", squid) },
+    plain("logfmt", logfmt),
+    plain("Google Cloud", google),
+    plain("journald", journald),
+    plain("CRI", |hit| format!("{:.9} stdout F {}", hit.time, combined(hit))),
 ];
 
 fn combined(hit: &Hit<'_>) -> String {
@@ -182,6 +194,82 @@ fn custom(hit: &Hit<'_>) -> String {
     let Hit { client, url, status, bytes, referer, agent, seconds, .. } = hit;
     let time = hit.time.strftime("%FT%T+00:00");
     format!(r#"{time}|{status}|{client}|GET|{url}|{bytes}|{seconds}|MISS|"{referer}"|"{agent}""#)
+}
+
+fn haproxy(hit: &Hit<'_>) -> String {
+    let Hit { client, url, status, bytes, agent, millis, .. } = hit;
+    let (time, referer) = (hit.time.strftime("%d/%b/%Y:%T.000"), hit.referer_within("", ""));
+    format!(
+        "{} lb1 haproxy[41]: {client}:50412 [{time}] web~ site/s1 0/0/1/{millis}/{millis} {status} {bytes} - - ---- \
+         9/9/1/1/0 0/0 {{{agent}|{referer}}} \"GET {url} HTTP/1.1\"",
+        hit.time.strftime("%b %e %T")
+    )
+}
+
+fn envoy(hit: &Hit<'_>) -> String {
+    let Hit { client, time, url, status, bytes, agent, millis, .. } = hit;
+    format!(
+        r#"[{time:.3}] "GET {url} HTTP/2" {status} - 0 {bytes} {millis} {millis} "{client}" "{agent}" "{bytes:036x}" "{HOST}" "192.0.2.10:80""#
+    )
+}
+
+fn s3(hit: &Hit<'_>) -> String {
+    let Hit { client, stamp, url, status, bytes, referer, agent, millis, .. } = hit;
+    format!(
+        "{:064x} site [{stamp}] {client} - {bytes:016X} WEBSITE.GET.OBJECT key \"GET {url} HTTP/1.1\" {status} - {bytes} {bytes} \
+         {millis} {millis} \"{referer}\" \"{agent}\" - {bytes:076x} - - - {HOST} - - -",
+        7
+    )
+}
+
+fn proxy_manager(hit: &Hit<'_>) -> String {
+    let Hit { client, stamp, url, status, bytes, referer, agent, .. } = hit;
+    format!(
+        "[{stamp}] - {status} {status} - GET https {HOST} \"{url}\" [Client {client}] [Length {bytes}] [Gzip -] \
+         [Sent-to site] \"{agent}\" \"{referer}\""
+    )
+}
+
+fn bunny(hit: &Hit<'_>) -> String {
+    let Hit { client, url, status, bytes, referer, agent, .. } = hit;
+    let time = hit.time.as_millisecond();
+    format!(
+        "HIT|{status}|{time}|{bytes}|390|{client}|{referer}|https://{HOST}{url}|DE|{agent}|{bytes:032x}|-"
+    )
+}
+
+fn squid(hit: &Hit<'_>) -> String {
+    let Hit { client, url, status, bytes, millis, .. } = hit;
+    let time = hit.time.as_second();
+    format!(
+        "{time}.000 {millis:6} {client} TCP_MISS/{status} {bytes} GET http://{HOST}{url} - HIER_DIRECT/192.0.2.10 text/plain"
+    )
+}
+
+fn logfmt(hit: &Hit<'_>) -> String {
+    let Hit { client, time, url, status, bytes, referer, agent, millis, .. } = hit;
+    format!(
+        "time={time} level=info method=GET path=\"{url}\" host={HOST} remote_addr={client} status={status} bytes={bytes} \
+         duration={millis}ms referer=\"{referer}\" user_agent=\"{agent}\""
+    )
+}
+
+fn google(hit: &Hit<'_>) -> String {
+    let Hit { client, time, url, status, bytes, agent, seconds, .. } = hit;
+    let referer = hit.referer_within(r#""referer":""#, "\",");
+    [
+        format!(r#"{{"httpRequest":{{"latency":"{seconds}s",{referer}"remoteIp":"{client}","requestMethod":"GET","#),
+        format!(r#""requestUrl":"https://{HOST}{url}","responseSize":"{bytes}","status":{status},"userAgent":"{agent}"}},"#),
+        format!(r#""insertId":"{bytes:014x}","resource":{{"type":"http_load_balancer"}},"severity":"INFO","timestamp":"{time:.6}"}}"#),
+    ]
+    .concat()
+}
+
+fn journald(hit: &Hit<'_>) -> String {
+    let (time, line) = (hit.time.as_microsecond(), combined(hit).replace('"', "\\\""));
+    format!(
+        r#"{{"__REALTIME_TIMESTAMP":"{time}","PRIORITY":"6","_PID":"812","SYSLOG_IDENTIFIER":"nginx","MESSAGE":"{line}"}}"#
+    )
 }
 
 #[cfg(test)]

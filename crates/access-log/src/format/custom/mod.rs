@@ -45,6 +45,7 @@ impl Template {
                 Token::Variable(name) => template.push(name)?,
             }
         }
+        template.let_stamps_vary();
         template.assign_roles();
         template.check()?;
         template.let_agent_hold_delimiters();
@@ -79,6 +80,24 @@ impl Template {
         let extent = variable::extent(&name);
         self.steps.push(Step { name, role: Role::Other, extent, then: Vec::new() });
         Ok(())
+    }
+
+    /// A stamp may have a fraction or another form of zone, if what follows it cannot be a part of it.
+    fn let_stamps_vary(&mut self) {
+        for step in &mut self.steps {
+            let inner: &[u8] = match &*step.name {
+                "time_iso8601" => b"-+:.TZ",
+                "time_local" => b"-+:./ ",
+                _ => continue,
+            };
+            if step
+                .then
+                .first()
+                .is_some_and(|next| !inner.contains(next) && !next.is_ascii_alphanumeric())
+            {
+                step.extent = Extent::Plain;
+            }
+        }
     }
 
     fn assign_roles(&mut self) {

@@ -11,6 +11,18 @@ pub(super) enum Escaping {
 
 /// The format string itself, and how it escapes its values.
 pub(super) fn unwrap(pasted: &str) -> Result<(String, Escaping), String> {
+    // Tomcat's pattern is an attribute of server.xml.
+    let attribute = pasted.trim().strip_prefix("pattern=\"").and_then(|rest| rest.rsplit_once('"'));
+    if attribute.is_some() || pasted.contains("&quot;") {
+        return Ok((
+            attribute
+                .map_or(pasted, |(value, _)| value)
+                .trim()
+                .trim_matches('"')
+                .replace("&quot;", "\""),
+            Escaping::Default,
+        ));
+    }
     let mut rest = pasted.trim();
     let mut escaping = Escaping::Default;
     let (first, after) = word(rest);

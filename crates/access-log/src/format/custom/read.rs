@@ -26,7 +26,7 @@ impl Template {
         let micros = time::timestamp(&values, settings)?;
         let status = values.parse(Role::Status, "a status", whole)?;
         let bytes_sent = values.parse(Role::Size, "a size", size)?;
-        let latency = time::latency(&values)?;
+        let latency = time::latency(&values);
         let client = match values.get(Role::Client) {
             [] => values.get(Role::ForwardedFor),
             client => client,

@@ -8,18 +8,14 @@ use crate::value::latency::{Latency, Unit};
 use crate::value::time;
 
 /// The finest of the latencies that the line has.
-pub(super) fn latency(values: &Values) -> Result<Latency, Failure> {
-    match [Role::Micros, Role::Millis, Role::Seconds]
-        .into_iter()
-        .find(|&role| !values.get(role).is_empty())
-    {
-        None => Ok(Latency::Absent),
-        Some(role) => values.parse(role, "the time that the request took", |text| match role {
-            Role::Micros => whole(text).map(Latency::Micros),
-            Role::Millis => Latency::parse(text, Unit::Millis),
-            _ => seconds(text),
-        }),
-    }
+pub(super) fn latency(values: &Values) -> Latency {
+    let latency = match [Role::Micros, Role::Millis, Role::Seconds].map(|role| values.get(role)) {
+        [micros @ [_, ..], ..] => whole(micros).map(Latency::Micros),
+        [_, millis @ [_, ..], _] => Latency::parse(millis, Unit::Millis),
+        [.., []] => None,
+        [.., text] => seconds(text),
+    };
+    latency.unwrap_or_default()
 }
 
 pub(super) fn timestamp(values: &Values, settings: &Settings) -> Result<i64, Failure> {
@@ -47,8 +43,8 @@ pub(super) fn timestamp(values: &Values, settings: &Settings) -> Result<i64, Fai
 }
 
 /// The parts of a `strftime` format as an RFC 3339 time, and its length.
-fn stamp(values: &Values) -> Option<([u8; 24], usize)> {
-    let mut stamp = *b"2000-00-00T00:00:00+0000";
+fn stamp(values: &Values) -> Option<([u8; 25], usize)> {
+    let mut stamp = *b"2000-00-00T00:00:00 +0000";
     let month = match values.get(Role::Month) {
         &[tens, ones] => [tens, ones],
         name => {
@@ -63,12 +59,7 @@ fn stamp(values: &Values) -> Option<([u8; 24], usize)> {
         let digits = values.get(role).trim_ascii_start();
         stamp[usize::checked_sub(end, digits.len())?..end].copy_from_slice(digits);
     }
-    match values.get(Role::Zone) {
-        b"" => return Some((stamp, 19)),
-        b"UTC" | b"GMT" => {}
-        offset @ [b'+' | b'-', _, _, _, _] => stamp[19..].copy_from_slice(offset),
-        // Names such as CET and IST are ambiguous, so the configured zone decides.
-        name => return name.iter().all(u8::is_ascii_alphabetic).then_some((stamp, 19)),
-    }
-    Some((stamp, 24))
+    let zone = values.get(Role::Zone);
+    stamp.get_mut(20..20 + zone.len())?.copy_from_slice(zone);
+    Some((stamp, if zone.is_empty() { 19 } else { 20 + zone.len() }))
 }

@@ -6,6 +6,7 @@ use std::hint::select_unpredictable;
 
 use super::syntax::Cursor;
 use super::{Leaves, read_value};
+use crate::format::dialects::Dialect;
 use crate::format::line_end;
 use crate::format::names::Key;
 use crate::format::record::Record;
@@ -27,6 +28,7 @@ pub(crate) struct Layout {
     is_whole: bool,
     /// Whether [`Record::finish`] has work to do.
     has_pieces: bool,
+    dialect: &'static Dialect,
     leaves: Leaves,
 }
 
@@ -55,7 +57,8 @@ impl Layout {
     }
 
     /// Cuts the values that were noted out of `line`.
-    pub(super) fn learn(&mut self, line: &[u8]) {
+    pub(super) fn learn(&mut self, line: &[u8], dialect: &'static Dialect) {
+        self.dialect = dialect;
         self.steps.clear();
         let mut value_end = 0;
         for index in 0..self.leaves.keys.len() {
@@ -65,9 +68,10 @@ impl Layout {
         }
         self.push(&line[value_end..], None, 0);
         let roles = || self.leaves.keys.iter().map(|key| key.role);
-        self.has_pieces = roles().any(|role| {
-            matches!(role, Role::Query | Role::Clock | Role::Forwarded | Role::Headers)
-        });
+        self.has_pieces = dialect.has_rules()
+            || roles().any(|role| {
+                matches!(role, Role::Query | Role::Clock | Role::Forwarded | Role::Headers)
+            });
         self.is_whole = self.steps.len() < MAX_STEPS && roles().all(|role| role != Role::Log);
     }
 
@@ -119,7 +123,7 @@ pub(crate) fn read<'a>(
         };
     }
     if layout.has_pieces {
-        record.finish(settings, scratch).ok()?;
+        record.finish(layout.dialect, settings, scratch).ok()?;
     }
     line_end(text, at)
 }
@@ -140,12 +144,13 @@ fn usual_value<'a>(
     match role {
         Role::UserId => {
             let id;
-            (id, end) = string(lanes, text, at).filter(|(id, _)| *id != b"-")?;
+            (id, end) =
+                trimmed(lanes, text, at).filter(|(id, _)| !matches!(*id, b"-" | b"REDACTED"))?;
             fields.user_id = Some(id);
         }
         Role::Url => {
             let url;
-            (url, end) = string(lanes, text, at)?;
+            (url, end) = trimmed(lanes, text, at)?;
             fields.url = Some(url);
             fields.path_len =
                 if url.starts_with(b"/") { lanes.path_len(text, at + 1, end - 1) } else { None };
@@ -212,12 +217,18 @@ fn string(lanes: impl Lanes, text: &[u8], at: usize) -> Option<(&[u8], usize)> {
     (text[quote] == b'"').then(|| (&text[at + 1..quote], quote + 1))
 }
 
+/// The same, if it has no space at either end.
+#[inline(always)]
+fn trimmed(lanes: impl Lanes, text: &[u8], at: usize) -> Option<(&[u8], usize)> {
+    string(lanes, text, at).filter(|(_, end)| (text[at + 1] != b' ') & (text[end - 2] != b' '))
+}
+
 #[inline(always)]
 fn header(lanes: impl Lanes, text: &[u8], at: usize) -> Option<(&[u8], usize)> {
     if chunk(text, at)? == b"null" {
         return Some((b"", at + 4));
     }
-    let (value, end) = string(lanes, text, at)?;
+    let (value, end) = trimmed(lanes, text, at)?;
     Some((if value == b"-" { b"" } else { value }, end))
 }
 

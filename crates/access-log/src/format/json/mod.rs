@@ -9,7 +9,7 @@ use self::fast::Layout;
 use self::syntax::{Cursor, MAX_DEPTH, Value};
 use super::Failure;
 use super::choice::choose;
-use super::names::{self, Dialect, Key, MAX_NAME_BYTES};
+use super::names::{self, Key, MAX_NAME_BYTES};
 use super::record::Record;
 use crate::fields::Fields;
 use crate::role::Role;
@@ -22,8 +22,9 @@ use crate::value::escape::{Escape, unescape};
 pub(super) enum Object<'a> {
     /// With the name of its format.
     Request(Fields<'a>, &'static str),
-    /// Another line, whose escaped text starts at `at`.
-    Docker { log: &'a [u8], at: usize },
+    /// Another line, whose escaped text starts at `at`. If the object has a url or a status of its own, the
+    /// text may be a mere remark.
+    Carrier { log: &'a [u8], at: usize, may_be_request: bool },
 }
 
 /// The values of a line, at any depth, that are not looked into.
@@ -84,28 +85,32 @@ pub(super) fn read<'a>(
         return Err(Failure::at(cursor.at, "the end of the line"));
     }
     let dialect = choose(&mut leaves.keys);
-    let mut record = Record::default();
-    for (&key, (span, depth)) in leaves.keys.iter().zip(&leaves.spans) {
-        cursor.at = span.start;
-        match (key.role, &line[span.clone()]) {
-            (Role::Log, [b'"', log @ .., b'"']) => {
-                let log = unescape(log, Escape::json, scratch);
-                return Ok(Object::Docker { log, at: span.start + 1 });
-            }
-            (Role::Unused | Role::Object, _) if !key.is_user => {}
-            _ => read_value(&mut cursor, key, *depth, &mut record, settings, scratch)?,
-        }
+    let values = || leaves.keys.iter().zip(&leaves.spans);
+    if let Some((_, (span, _))) = values().find(|(key, _)| key.role == Role::Log)
+        && let [b'"', log @ .., b'"'] = &line[span.clone()]
+    {
+        let may_be_request = leaves
+            .keys
+            .iter()
+            .any(|key| matches!(key.role, Role::Url | Role::Request | Role::Status));
+        return Ok(Object::Carrier {
+            log: unescape(log, Escape::json, scratch),
+            at: span.start + 1,
+            may_be_request,
+        });
     }
-    record.finish(settings, scratch).map_err(|expected| Failure::at(line.len(), expected))?;
-    layout.learn(line);
-    let format = match dialect {
-        Dialect::Any => "JSON",
-        Dialect::Nginx => "nginx JSON",
-        Dialect::Caddy => "Caddy JSON",
-        Dialect::Traefik => "Traefik JSON",
-        Dialect::Ecs => "ECS JSON",
-    };
-    Ok(Object::Request(record.fields, format))
+    let mut record = Record::default();
+    for (&key, (span, depth)) in
+        values().filter(|(key, _)| key.is_user || !matches!(key.role, Role::Unused | Role::Object))
+    {
+        cursor.at = span.start;
+        read_value(&mut cursor, key, *depth, &mut record, settings, scratch)?;
+    }
+    record
+        .finish(dialect, settings, scratch)
+        .map_err(|expected| Failure::at(line.len(), expected))?;
+    layout.learn(line, dialect);
+    Ok(Object::Request(record.fields, dialect.name))
 }
 
 /// Reads the value at the cursor, inside `depth` objects, into the field that `key` means.
@@ -151,6 +156,7 @@ fn read_value<'a>(
                 let first = strings(&cursor.text[start..cursor.at]).next();
                 first.map(|escaped| unescape(escaped, Escape::json, scratch))
             }
+            Role::Bytes | Role::Mobile | Role::Latency(_) | Role::Duration | Role::Elapsed => None,
             _ if key.rank == names::Rank::Vague => None,
             _ => return Err(Failure::at(start, "a string or a number")),
         },

@@ -7,9 +7,8 @@ use std::hint::{cold_path, select_unpredictable};
 
 use super::head::Head;
 use super::{TIME_TO_REQUEST, trailer};
-use crate::client::Claim;
 use crate::fields::Fields;
-use crate::format::line_end;
+use crate::format::{line_end, wrapper};
 use crate::scan::word::{self, Shape};
 use crate::scan::{Lanes, chunk};
 use crate::url::client_address;
@@ -70,7 +69,8 @@ pub(crate) fn read<'a>(
     text: &'a [u8],
     day: &mut Day,
 ) -> Option<(Fields<'a>, usize)> {
-    let (Head { host, client_ip, claim, .. }, bracket) = client(lanes, text)?;
+    let (Head { host, client_ip, claim, forwarded_for: leading, .. }, bracket) =
+        client(lanes, text)?;
     let micros = day.read(lanes, chunk(text, bracket)?)?;
 
     let request = bracket + TIME_TO_REQUEST;
@@ -81,6 +81,7 @@ pub(crate) fn read<'a>(
     let url = text.get(method_end + 1..url_end)?;
     if text[method_end] != b' '
         || !matches!(url, [b'/'] | [b'/', .., b'!'..=u8::MAX])
+        || method_end == request
         || chunk(text, url_end)? != b" HTTP/"
     {
         return None;
@@ -120,7 +121,7 @@ pub(crate) fn read<'a>(
         method: &text[request..method_end],
         client_ip,
         host,
-        forwarded_for,
+        forwarded_for: if leading.is_empty() { forwarded_for } else { leading },
         status: Some(three_digits(status[2], status[3], status[4])),
         bytes_sent,
         claim,
@@ -140,17 +141,20 @@ fn client(lanes: impl Lanes, text: &[u8]) -> Option<(Head<'_>, usize)> {
         return None;
     }
     let colons = lanes.matching_at(text, 0, 0, *b":")? & (ends ^ (ends - 1));
-    // One colon may come before a port; more make an IPv6 address, which may map an IPv4 one.
-    let address = if colons.is_power_of_two() | (colons & 1 != 0) {
+    let has_dot = lanes.matching_at(text, 0, 0, *b".")? & (ends ^ (ends - 1)) != 0;
+    // One colon may come before a port or after a file's name. More make an IPv6 address, if no dot is among them.
+    let address = if (colons != 0)
+        & (colons.is_power_of_two() | has_dot | (colons & 0x1e == 0) | (colons & 1 != 0))
+    {
+        if wrapper::after_file_name(&text[..=len]).is_some() {
+            return None;
+        }
         client_address(&text[..len])
     } else {
         &text[..len]
     };
     if chunk(text, len)? == b" - - [" {
-        return Some((
-            Head { host: b"", client_ip: address, claim: Claim::default(), user: len + 3 },
-            len + 5,
-        ));
+        return Some((Head { client_ip: address, user: len + 3, ..Head::default() }, len + 5));
     }
     cold_path();
     let bracket = lanes.find(text, len, b' ', *b"[")?;

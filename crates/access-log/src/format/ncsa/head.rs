@@ -5,13 +5,16 @@
 
 use crate::client::Claim;
 use crate::format::Failure;
+use crate::proxy::is_local;
 use crate::text::{self, split_word};
 use crate::url::{bare_host, client_address, is_address};
 
+#[derive(Default)]
 pub(super) struct Head<'a> {
     pub(super) host: &'a [u8],
     pub(super) client_ip: &'a [u8],
     pub(super) claim: Claim<'a>,
+    pub(super) forwarded_for: &'a [u8],
     /// Where the user starts.
     pub(super) user: usize,
 }
@@ -32,10 +35,19 @@ impl<'a> Head<'a> {
                 host,
                 client_ip: client_address(client),
                 claim,
+                forwarded_for: b"",
                 user: line.len() - user.len(),
             })
         };
         let is_prefix = at(line, "a client's address, or a virtual host and then one");
+        if second.starts_with(b"(") {
+            let list = &rest[..rest.len() - after_second.len() - 1];
+            if let ([b'(', list @ .., b')'], Some((_, user))) = (list, word(after_second)) {
+                let user = if user.starts_with(b"[") { after_second } else { user };
+                return head(b"", first, user)
+                    .map(|head| Self { forwarded_for: text::present(list), ..head });
+            }
+        }
         if second == b"-" {
             return match after_second {
                 [b'-', b' ', b'[', ..] => head(b"", first, after_second),
@@ -48,10 +60,22 @@ impl<'a> Head<'a> {
         }
         let (third, after_third) = word(after_second).ok_or(at(after_second, "a user"))?;
         if after_third.starts_with(b"[") && second != b"|" && !is_address(second) {
-            return head(b"", first, after_second);
+            let is_name = second.contains(&b'.') && is_host(second);
+            return head(if is_name { second } else { b"" }, first, after_second);
         }
         if (third == b"-" && is_host(second)) || is_address(second) || is_list(second) {
-            return if is_host(first) {
+            let is_proxied = || {
+                client_address(first) == first
+                    && is_address(first)
+                    && is_local(client_address(second))
+                    && !is_local(first)
+            };
+            return if let ([b'[', b'"', name @ .., b'"', b']'] | [b'[', name @ .., b']'], false) =
+                (first, is_address(first))
+            {
+                // LiteSpeed's log of the whole server.
+                if is_host(name) { head(name, second, after_third) } else { Err(is_prefix) }
+            } else if is_host(first) && !is_proxied() {
                 head(text::host(first), second, after_third)
             } else if is_list(first) || is_address(first) {
                 // X-Forwarded-For, then the proxy that sent it.

@@ -10,7 +10,7 @@ use memchr::{memchr, memchr_iter, memchr2};
 
 use self::head::Head;
 use super::Failure;
-use crate::fields::Fields;
+use crate::fields::{Fields, NoStatus};
 use crate::scratch::Scratch;
 use crate::settings::Settings;
 use crate::text::{login, split_request};
@@ -33,7 +33,8 @@ enum BareQuotes {
 #[derive(Default)]
 struct Body<'a> {
     request: &'a [u8],
-    status: u64,
+    /// Nothing for `-` or `0`.
+    status: Option<u64>,
     bytes_sent: u64,
     referer: &'a [u8],
     agent: &'a [u8],
@@ -46,19 +47,49 @@ pub(crate) fn read<'a>(
     settings: &Settings,
     scratch: &mut Scratch<'a>,
 ) -> Result<Fields<'a>, Failure> {
+    read_as_spaced(line, settings, scratch).or_else(|failure| match squeezed(line, scratch) {
+        Some(line) => read_as_spaced(line, settings, scratch).or(Err(failure)),
+        None => Err(failure),
+    })
+}
+
+/// The line with one space for each run of spaces outside quotes, if that makes a difference.
+fn squeezed<'a>(line: &[u8], scratch: &mut Scratch<'a>) -> Option<&'a [u8]> {
+    memchr::memmem::find(line, b"  ")?;
+    Some(scratch.keep(|room| {
+        let (mut len, mut is_quoted, mut last) = (0, false, 0);
+        for &byte in line {
+            is_quoted ^= byte == b'"' && last != b'\\';
+            room[len] = byte;
+            len += usize::from(is_quoted || [last, byte] != *b"  ");
+            last = byte;
+        }
+        len
+    }))
+}
+
+fn read_as_spaced<'a>(
+    line: &'a [u8],
+    settings: &Settings,
+    scratch: &mut Scratch<'a>,
+) -> Result<Fields<'a>, Failure> {
     let head = Head::read(line)?;
-    let (micros, request, body) = time_and_body(line, head.user)?;
+    let (micros, bracket, body) = time_and_body(line, head.user, settings)?;
     let user_id = match settings.wanted_field() {
         None => b"",
-        Some(wanted) if is_login(wanted) => login(&line[head.user..request - TIME_TO_REQUEST - 1]),
+        Some(wanted) if is_login(wanted) => login(&line[head.user..bracket - 1]),
         Some(wanted) => trailer::value(body.trailer, wanted),
     };
     let user_id = unescape(user_id, Escape::ncsa, scratch);
     Ok(Fields { user_id: Some(user_id), ..body.into_fields(&head, micros, scratch) })
 }
 
-/// The time that follows the user, where the request starts, and the line from there on.
-fn time_and_body(line: &[u8], user: usize) -> Result<(i64, usize, Body<'_>), Failure> {
+/// The time that follows the user, where its bracket is, and the line from the request on.
+fn time_and_body<'a>(
+    line: &'a [u8],
+    user: usize,
+    settings: &Settings,
+) -> Result<(i64, usize, Body<'a>), Failure> {
     // A client chooses its user name, which can thus look like a time. Trying every time stays
     // linear: each is followed by a quote, and an attempt that refuses bare ones passes only five.
     let times = memchr_iter(b'[', line).filter(|&at| at >= user + 2).filter_map(|at| {
@@ -69,15 +100,37 @@ fn time_and_body(line: &[u8], user: usize) -> Result<(i64, usize, Body<'_>), Fai
     let mut first = None;
     for (micros, request) in times {
         if let Ok(body) = Body::read(line, request, BareQuotes::Refused) {
-            return Ok((micros, request, body));
+            return Ok((micros, request - TIME_TO_REQUEST, body));
         }
         first.get_or_insert((micros, request));
     }
-    let (micros, request) = first.ok_or_else(|| {
-        let bracket = memchr(b'[', &line[user..]).map_or(line.len(), |at| user + at);
-        Failure::at(bracket, "a time like [02/Mar/2026:10:00:00 +0000], then a quoted request")
-    })?;
-    Ok((micros, request, Body::read(line, request, BareQuotes::Kept)?))
+    let (micros, bracket, request) = match first {
+        Some((micros, request)) => (micros, request - TIME_TO_REQUEST, request),
+        None => other_time(line, user, settings)?,
+    };
+    Ok((micros, bracket, Body::read(line, request, BareQuotes::Kept)?))
+}
+
+/// A time in another spelling, such as without an offset; where its bracket is, and where the request starts.
+fn other_time(
+    line: &[u8],
+    user: usize,
+    settings: &Settings,
+) -> Result<(i64, usize, usize), Failure> {
+    const A_TIME: &str = "a time like [02/Mar/2026:10:00:00 +0000], then a quoted request";
+    let bracket = memchr::memmem::find(&line[user..], b" [").map_or(line.len(), |at| user + at + 1);
+    let end = memchr(b']', &line[bracket..])
+        .map(|len| bracket + len)
+        .filter(|end| line[*end..].starts_with(b"] \""));
+    // A date alone, or a number, is more likely something else.
+    let end = end
+        .filter(|end| line[bracket..*end].contains(&b':'))
+        .ok_or(Failure::at(bracket, A_TIME))?;
+    let micros = settings
+        .locale
+        .time(&line[bracket + 1..end])
+        .map_err(|expected| Failure::at(bracket, expected))?;
+    Ok((micros, bracket, end + 3))
 }
 
 impl<'a> Body<'a> {
@@ -97,7 +150,7 @@ impl<'a> Body<'a> {
         if readings.next().is_some() && quotes(body.request, 0).next().is_some() {
             return Err(Failure::at(start, "a request that can end in only one place"));
         }
-        let Some(headers) = rest.strip_prefix(b" \"") else { return Ok(body) };
+        let Some(headers) = rest.trim_ascii_start().strip_prefix(b"\"") else { return Ok(body) };
         let referer = line.len() - headers.len();
         let referer_end = candidates(referer)
             .find(|&end| line[end..].starts_with(b"\" \""))
@@ -128,8 +181,18 @@ impl<'a> Body<'a> {
             client_ip: head.client_ip,
             claim: head.claim,
             host: head.host,
-            forwarded_for: trailer::forwarded_for(self.trailer),
-            status: Some(self.status),
+            forwarded_for: if head.forwarded_for.is_empty() {
+                trailer::forwarded_for(self.trailer)
+            } else {
+                head.forwarded_for
+            },
+            status: Some(self.status.unwrap_or(0)),
+            // Traefik's lines end with their milliseconds.
+            no_status: if self.status.is_none() && self.trailer.ends_with(b"ms") {
+                NoStatus::Unknown
+            } else {
+                NoStatus::Rejected
+            },
             bytes_sent: self.bytes_sent,
             latency: trailer::latency(self.trailer),
             ..Fields::default()
@@ -138,7 +201,7 @@ impl<'a> Body<'a> {
 }
 
 /// The offsets of the quotes from `from` on that no backslash escapes.
-fn quotes(text: &[u8], mut from: usize) -> impl Iterator<Item = usize> {
+pub(super) fn quotes(text: &[u8], mut from: usize) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         loop {
             let at = from + memchr2(b'"', b'\\', text.get(from..)?)?;
@@ -152,14 +215,17 @@ fn quotes(text: &[u8], mut from: usize) -> impl Iterator<Item = usize> {
 }
 
 /// Reads ` 200 1234` or ` 200 -`, and returns what follows too.
-fn status_and_size(text: &[u8]) -> Option<(u64, u64, &[u8])> {
-    let (status, rest) = split_digits(text.strip_prefix(b" ")?);
-    let (size, rest) = match rest {
-        [b' ', b'-', rest @ ..] => (&b"0"[..], rest),
-        _ => split_digits(rest.strip_prefix(b" ")?),
-    };
-    let fits = !status.is_empty() && !size.is_empty() && matches!(rest, [] | [b' ', ..]);
-    fits.then(|| (value_of(status), value_of(size), rest))
+fn status_and_size(text: &[u8]) -> Option<(Option<u64>, u64, &[u8])> {
+    fn number(text: &[u8]) -> Option<(&[u8], &[u8])> {
+        match text.strip_prefix(b" ")? {
+            [b'-', rest @ ..] => Some((b"0", rest)),
+            text => Some(split_digits(text)).filter(|(digits, _)| !digits.is_empty()),
+        }
+    }
+    let (status, rest) = number(text)?;
+    let (size, rest) = number(rest)?;
+    matches!(rest, [] | [b' ' | b'\t', ..])
+        .then(|| ((status != b"0").then(|| value_of(status)), value_of(size), rest))
 }
 
 /// The quote that closes an agent. Anything may follow it, so bare quotes leave a choice: the

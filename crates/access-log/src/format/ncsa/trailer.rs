@@ -5,7 +5,7 @@ use crate::text::{find, present};
 use crate::url::is_address;
 use crate::user_key::is_named;
 use crate::value::decimal::split_digits;
-use crate::value::latency::{Latency, Unit};
+use crate::value::latency::{Latency, MOST_MICROS, Unit, with_units};
 
 /// `rt=N` or `request_time=N` in seconds, else the first bare `N.NNN` (seconds) or `Nms`.
 pub(super) fn latency(trailer: &[u8]) -> Latency {
@@ -14,7 +14,9 @@ pub(super) fn latency(trailer: &[u8]) -> Latency {
         if let Some(latency) = named(word) {
             return latency;
         }
-        first_bare = first_bare.or_else(|| bare(word));
+        first_bare = first_bare.or_else(|| {
+            bare(word).filter(|it| !matches!(it, Latency::Micros(micros) if *micros > MOST_MICROS))
+        });
     }
     first_bare.unwrap_or_default()
 }
@@ -50,12 +52,19 @@ pub(super) fn value<'a>(trailer: &'a [u8], wanted: &str) -> &'a [u8] {
 
 fn named(word: &[u8]) -> Option<Latency> {
     let value = word.strip_prefix(b"rt=").or_else(|| word.strip_prefix(b"request_time="))?;
-    let rest = match split_digits(value) {
+    let value = value.strip_prefix(b"\"").unwrap_or(value);
+    let (rest, unit) = match split_digits(value) {
         ([], _) => return None,
-        (_, [b'.', b'0'..=b'9', rest @ ..]) => split_digits(rest).1,
-        (_, rest) => rest,
+        (_, [b'.', b'0'..=b'9', rest @ ..]) => (split_digits(rest).1, Unit::Seconds),
+        // nginx always writes decimals, so this is Apache's `%D`.
+        (_, rest) if word.starts_with(b"request_time=") => (rest, Unit::Micros),
+        (_, rest) => (rest, Unit::Seconds),
     };
-    Latency::parse(&value[..value.len() - rest.len()], Unit::Seconds)
+    let named_unit = rest
+        .first()
+        .filter(|next| next.is_ascii_alphabetic())
+        .and_then(|_| with_units(value.strip_suffix(b"\"").unwrap_or(value)));
+    named_unit.or_else(|| Latency::parse(&value[..value.len() - rest.len()], unit))
 }
 
 fn bare(word: &[u8]) -> Option<Latency> {

@@ -37,13 +37,19 @@ impl<'a> Cell<'a> {
 pub(super) struct Cells<'a> {
     line: &'a [u8],
     separator: u8,
+    /// Whether a stray quote is text, as in much TSV.
+    is_lenient: bool,
     /// Past the line's length after the last cell.
     at: usize,
 }
 
 impl<'a> Cells<'a> {
     pub(super) fn new(line: &'a [u8], separator: u8) -> Self {
-        Self { line, separator, at: 0 }
+        Self { is_lenient: separator == b'\t', ..Self::strict(line, separator) }
+    }
+
+    pub(super) fn strict(line: &'a [u8], separator: u8) -> Self {
+        Self { line, separator, is_lenient: false, at: 0 }
     }
 
     #[inline]
@@ -91,8 +97,7 @@ impl<'a> Iterator for Cells<'a> {
         }
         let start = self.after_spaces(self.at);
         let cell = match self.line.get(start) {
-            // Much TSV knows no quoting, so there a stray quote is text.
-            Some(b'"') if self.separator == b'\t' => self.quoted(start).or(Ok(self.bare(start))),
+            Some(b'"') if self.is_lenient => self.quoted(start).or(Ok(self.bare(start))),
             Some(b'"') => self.quoted(start),
             _ => Ok(self.bare(start)),
         };

@@ -1,4 +1,4 @@
-//! CSV and TSV: a header of names, then one row a line.
+//! CSV and TSV: a header of names, then the rows.
 
 mod cells;
 mod number;
@@ -6,6 +6,7 @@ mod number;
 use self::cells::Cells;
 use super::Failure;
 use super::choice::choose;
+use super::dialects::Dialect;
 use super::names::{self, Key, Rank};
 use super::record::Record;
 use crate::fields::Fields;
@@ -24,13 +25,23 @@ const BOM: &[u8] = "\u{feff}".as_bytes();
 pub(crate) struct Table {
     separator: u8,
     keys: Vec<Key>,
+    dialect: &'static Dialect,
     /// The header as it was written.
     source: Vec<u8>,
 }
 
+/// How a line of a table ends.
+pub(crate) enum Quoting {
+    Closed,
+    /// Within the quotes of the last of so many cells.
+    Open(usize),
+    /// It is no part of a row.
+    Broken,
+}
+
 impl PartialEq for Table {
     fn eq(&self, other: &Self) -> bool {
-        (self.separator, &self.keys) == (other.separator, &other.keys)
+        (self.separator, &self.keys, self.dialect) == (other.separator, &other.keys, other.dialect)
     }
 }
 
@@ -66,10 +77,10 @@ impl Table {
         if keys.len() > MAX_COLUMNS {
             return None;
         }
-        choose(&mut keys);
+        let dialect = choose(&mut keys);
         keys.iter().filter(|key| is_used(key)).nth(MIN_KNOWN_COLUMNS - 1)?;
         keys.iter_mut().filter(|key| !is_used(key)).for_each(|key| *key = unused);
-        Some(Self { separator, keys, source: [&vec![b'\t'; tabs], line].concat() })
+        Some(Self { separator, keys, dialect, source: [&vec![b'\t'; tabs], line].concat() })
     }
 
     pub(crate) fn source(&self) -> &[u8] {
@@ -86,6 +97,29 @@ impl Table {
         let skipped = if self.separator == b'\t' { leading_tabs(raw) } else { 0 };
         let last = cells.enumerate().last();
         last.is_some_and(|(index, cell)| cell.is_quoted && skipped + index + 1 == self.keys.len())
+    }
+
+    /// Looks at a line that starts a row, or goes on within the last of so many `open` cells.
+    pub(crate) fn quoting(&self, line: &[u8], open: Option<usize>) -> Quoting {
+        let text = [if open.is_some() { &b"\""[..] } else { b"" }, line].concat();
+        let mut begun = open.map_or(0, |cells| cells - 1);
+        // Much TSV knows no quoting, so a row with all its cells is whole.
+        let is_whole = self.separator == b'\t'
+            && open.is_none()
+            && memchr::memchr_iter(b'\t', line).count() + 1 >= self.keys.len();
+        for cell in Cells::strict(&text, self.separator) {
+            begun += 1;
+            match cell {
+                Ok(cell) if begun <= self.keys.len() || cell.text.is_empty() => {}
+                Err(failure)
+                    if failure.offset == text.len() && begun <= self.keys.len() && !is_whole =>
+                {
+                    return Quoting::Open(begun);
+                }
+                _ => return Quoting::Broken,
+            }
+        }
+        Quoting::Closed
     }
 
     /// Reads a row, from which trimming took `tabs` leading tabs.
@@ -119,7 +153,9 @@ impl Table {
                 return Err(Failure::at(cell.start, "no more cells than the header has"));
             }
         }
-        record.finish(settings, scratch).map_err(|expected| Failure::at(0, expected))?;
+        record
+            .finish(self.dialect, settings, scratch)
+            .map_err(|expected| Failure::at(0, expected))?;
         Ok(record.fields)
     }
 

@@ -2,17 +2,17 @@
 
 use super::Columns;
 use crate::client::Claim;
-use crate::fields::Fields;
+use crate::fields::{Fields, NoStatus};
 use crate::format::Failure;
 use crate::format::positional::{Role, Values};
 use crate::scratch::Scratch;
 use crate::settings::Settings;
-use crate::text::{find, present, seconds, size, whole};
+use crate::text::{find, present, seconds, size, whole, whole_or_none};
 use crate::url::client_address;
 use crate::user_key::{cookie_name, is_login, is_named};
 use crate::value::cookie;
 use crate::value::latency::Latency;
-use crate::value::percent::{decode, decode_into};
+use crate::value::percent::{decode, decode_agent, decode_into};
 
 impl Columns {
     pub(crate) fn read<'a>(
@@ -40,15 +40,18 @@ impl Columns {
             values.parse(Role::Time, "a valid date, and a time like 10:00:00", |time| {
                 utc(&date, time, settings)
             })?;
-        let status = values.parse(Role::Status, "a status", whole)?;
+        let status = values.parse(
+            Role::Status,
+            "a status",
+            if self.is_cloudfront { whole_or_none } else { whole },
+        )?;
         let bytes_sent = values.parse(Role::Size, "a size", size)?;
-        let latency =
-            values.parse(Role::TimeTaken, "a number for time-taken", |text| self.latency(text))?;
+        let latency = self.latency(value(Role::TimeTaken)).unwrap_or_default();
 
         let is_encoded = self.is_cloudfront;
         let is_quoted = |role| line[..values.offset(role)].ends_with(b"\"");
         let user_agent = match value(Role::Agent) {
-            agent if is_encoded => decode(agent, scratch),
+            agent if is_encoded => decode_agent(agent, scratch),
             agent if agent.is_empty() || row.separator == b'\t' || is_quoted(Role::Agent) => agent,
             agent => plus_to_space(agent, scratch),
         };
@@ -77,6 +80,7 @@ impl Columns {
             forwarded_for,
             host: value(Role::Host),
             status: Some(status),
+            no_status: if self.is_cloudfront { NoStatus::CLIENT_LEFT } else { NoStatus::Rejected },
             bytes_sent,
             latency,
             claim: Claim::of_client(value(Role::Client)),

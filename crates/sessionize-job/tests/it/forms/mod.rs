@@ -5,6 +5,7 @@ mod flags;
 mod headers;
 mod hints;
 mod inspect;
+mod records;
 
 use jiff::Timestamp;
 

@@ -12,7 +12,7 @@ use walkdir::WalkDir;
 
 use self::logs::Logs;
 use crate::access::mode;
-use crate::harness::{SECOND, Scratch, TABLES, fixture, gzip, table_files};
+use crate::harness::{IN_THE_STATE, SECOND, Scratch, fixture, gzip, table_files};
 use crate::model::{Settings, assert_rejects, assert_tables};
 
 const ARCHIVE: &str = "state-format-1.tar.gz";
@@ -99,9 +99,7 @@ fn only_a_command_that_writes_upgrades_it_and_the_old_output_stays() {
     scratch.sessionize(&["reap"]).exits(0).says(&["upgraded", "seven days"]);
     assert_holds(&scratch, &Logs::pinned(), &settings());
     assert_eq!(mode(&scratch.out().join(".sessionize")), 0o700);
-    let mut parts = crate::harness::IN_THE_STATE
-        .into_iter()
-        .flat_map(|table| table_files(&scratch.out(), table));
+    let mut parts = IN_THE_STATE.into_iter().flat_map(|table| table_files(&scratch.out(), table));
     assert!(parts.all(|part| part.to_str().unwrap().contains("-xxh3-")));
     let kept = Vec::from_iter(fs::read_dir(scratch.out().join(".sessionize/old")).unwrap());
     assert!(kept.len() == 1 && files(&kept[0].as_ref().unwrap().path()) == before);

@@ -29,7 +29,7 @@ fn any_time_order_and_any_key_switches_give_the_local_runs_rows() {
         let seconds = 30 * rng.random_range(0..200);
         Hit {
             user_id: Some(format!("u{}", rng.random_range(1..40) * rng.random_range(1..3)).into()),
-            status: rng.random_range(100..600),
+            status: rng.random_range(102..600),
             bytes_sent: rng.random_range(0..5000),
             is_mobile: Some(rng.random_bool(0.1)),
             latency_micros: Some(rng.random_range(0..99_999)),
