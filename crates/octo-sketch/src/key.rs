@@ -16,6 +16,19 @@ pub(crate) struct Key(SmallVec<[u8; 24]>);
 #[derive(Clone, Debug)]
 pub struct KeyDelta(pub(crate) PlanId, pub(crate) Key, pub(crate) u64);
 
+impl Key {
+    /// Keeps its allocation, if that has room.
+    #[inline]
+    pub(crate) fn replace(&mut self, key: &[u8]) {
+        if key.len() > self.0.capacity() {
+            *self = key.into();
+        } else {
+            self.0.clear();
+            self.0.extend_from_slice(key);
+        }
+    }
+}
+
 impl From<&[u8]> for Key {
     #[inline]
     fn from(key: &[u8]) -> Self {

@@ -29,7 +29,7 @@ use key::Key;
 pub use key::KeyDelta;
 pub use misra_gries::{MisraGries, MisraGriesPlan, MisraGriesWorker};
 #[cfg(feature = "runtime")]
-pub use runtime::{Adaptive, Config, ReadHandle, Routing, Runtime};
+pub use runtime::{Adaptive, Config, Feeder, ReadHandle, Routing, Runtime};
 pub use top_k::{CountMinTopK, CountSketchTopK, TopK, TopKDelta, TopKPlan, TopKWorker};
 pub use traits::{Aggregator, Input, Merge, Outcome, Plan, Threshold, Worker};
 pub use univmon::{UnivMon, UnivMonDelta, UnivMonPlan, UnivMonWorker};

@@ -7,6 +7,7 @@ mod allocator;
 mod console;
 
 mod advice;
+mod watch;
 
 mod cli;
 mod outcome;
@@ -28,6 +29,7 @@ fn main() -> ExitCode {
     let problems = match cli.command {
         Command::Run(args) => commands::run(&args),
         Command::Follow(args) => commands::follow(&args),
+        Command::Watch(args) => commands::watch(&args),
         Command::Serve(args) => commands::serve(&args),
         Command::Query(args) => commands::query(&args),
         Command::Export(args) => commands::export(&args),

@@ -12,6 +12,7 @@ mod scale;
 mod sketch;
 mod spark;
 mod totals;
+mod watch;
 mod worker;
 
 use std::path::{Path, PathBuf};
@@ -47,6 +48,8 @@ enum Scenario {
     Formats,
     /// `follow`: the delay from write to table under load, and what grows over 90 days
     Follow,
+    /// `watch` beside `run --no-hits`, and its lists beside exact counts
+    Watch,
     /// Each sketch beside a mutex, periodic merging and asap_sketchlib: speed and live error
     Sketch,
     /// Each mode of the YTsaurus worker on one core, beside the crate ytsaurus-job
@@ -74,10 +77,11 @@ pub(crate) struct Args {
     /// Who visits
     #[arg(long, value_delimiter = ',', default_value = "site")]
     shape: Vec<Shape>,
-    /// How lines are written; for `mirror`, `query` and `spark` the default is combined
+    /// How lines are written; for `mirror`, `query`, `watch` and `spark` the default is combined
     #[arg(long, value_delimiter = ',', default_value = "combined,json")]
     #[arg(default_value_if("scenario", "mirror", "combined"))]
     #[arg(default_value_if("scenario", "query", "combined"))]
+    #[arg(default_value_if("scenario", "watch", "combined"))]
     #[arg(default_value_if("scenario", "spark", "combined"))]
     format: Vec<Format>,
     /// Another seed gives other logs of the same kind
@@ -89,7 +93,7 @@ pub(crate) struct Args {
     /// Seconds of rest before each timed run of `peers`, in which free memory goes cold as under cron
     #[arg(long, default_value_t = 6)]
     pause: u64,
-    /// Add one run of GoAccess, which must be installed, to the peers
+    /// Add one run of GoAccess, which must be installed, to `peers` or `watch`
     #[arg(long)]
     goaccess: bool,
     /// Time this executable instead of building one
@@ -196,6 +200,7 @@ pub(crate) fn run(workspace: &Workspace, args: &Args) -> Result<()> {
         Scenario::Gzip => gzip::run(&bench()?),
         Scenario::Formats => formats::run(&bench()?),
         Scenario::Follow => follow::run(&bench()?),
+        Scenario::Watch => watch::run(&bench()?),
         Scenario::Sketch => sketch::run(workspace, args),
         Scenario::Worker => worker::run(&bench()?),
         Scenario::Spark => spark::run(&bench()?),

@@ -16,6 +16,7 @@ pub struct CocoPlan {
     rows: usize,
     columns: usize,
     seed: u64,
+    worker_columns: Option<usize>,
 }
 
 impl CocoPlan {
@@ -23,7 +24,17 @@ impl CocoPlan {
     pub fn new(rows: usize, columns: usize, seed: u64) -> Result<Self, Error> {
         Error::require((1..=8).contains(&rows), "rows", "from 1 to 8")?;
         Error::require((1..=1 << 24).contains(&columns), "columns", "from 1 to 2^24")?;
-        Ok(Self { rows, columns, seed })
+        Ok(Self { rows, columns, seed, worker_columns: None })
+    }
+
+    /// Gives workers fewer columns than the parent, so that their keys fit a cache and a flush is quick.
+    pub fn with_worker_columns(self, columns: usize) -> Result<Self, Error> {
+        Error::require(
+            (1..=self.columns).contains(&columns),
+            "worker columns",
+            "from 1 to the parent's",
+        )?;
+        Ok(Self { worker_columns: Some(columns), ..self })
     }
 
     #[inline]
@@ -44,11 +55,17 @@ impl Plan for CocoPlan {
     }
 
     fn worker(&self, index: usize) -> CocoWorker {
-        CocoWorker(Table::new(*self, (index as u64).wrapping_add(1) << 48), self.id())
+        CocoWorker(
+            Table::new(
+                Self { columns: self.worker_columns.unwrap_or(self.columns), ..*self },
+                (index as u64).wrapping_add(1) << 48,
+            ),
+            self.id(),
+        )
     }
 
     fn parent(&self) -> Coco {
-        Coco(Table::new(*self, 0))
+        Coco(Table::new(Self { worker_columns: None, ..*self }, 0))
     }
 }
 

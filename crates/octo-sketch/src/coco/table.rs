@@ -40,7 +40,7 @@ impl<C: Copy + Default + Into<u64>> Table<C> {
         self.draws = self.draws.wrapping_add(1);
         let random = remix(remix(self.plan.seed, self.draws), 0);
         if (u128::from(random) * u128::from(count.saturating_add(weight))) >> 64 < weight.into() {
-            self.buckets[at].0 = key.into();
+            self.buckets[at].0.replace(key);
         }
         &mut self.buckets[at]
     }

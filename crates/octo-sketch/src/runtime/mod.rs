@@ -6,6 +6,7 @@
 mod adaptive;
 mod batch;
 mod config;
+mod feeder;
 mod shared;
 mod threads;
 
@@ -18,9 +19,10 @@ use crossbeam_channel::{Receiver, Sender, bounded, unbounded};
 pub use adaptive::Adaptive;
 use batch::Batch;
 pub use config::{Config, Routing};
+pub use feeder::Feeder;
 pub use shared::ReadHandle;
 use shared::Shared;
-use threads::{AGGREGATOR, Context, Event, Order};
+use threads::{AGGREGATOR, Context, Event, Order, Report};
 
 use crate::hash::{reduce, remix};
 use crate::{Error, Plan};
@@ -43,6 +45,10 @@ pub struct Runtime<P: Plan> {
     lanes: Vec<Lane>,
     turn: usize,
     events: Receiver<Event>,
+    /// `None` ends the aggregator, though there may still be feeders.
+    reports: Sender<Option<Report<P::Delta>>>,
+    /// How many workers and feeders there have been.
+    workers_made: usize,
     shared: Arc<Shared<P::Parent>>,
     threads: Vec<JoinHandle<()>>,
 }
@@ -79,12 +85,37 @@ impl<P: Plan> Runtime<P> {
         let Config { routing, batch_items, adaptive, .. } = *config;
         let aggregate = move |context: &Context<P::Parent>| context.aggregate(&reports, adaptive);
         threads.push(context().spawn(AGGREGATOR.to_owned(), aggregate)?);
-        Ok(Self { plan, routing, batch_items, lanes, turn: 0, events, shared, threads })
+        Ok(Self {
+            plan,
+            routing,
+            batch_items,
+            lanes,
+            turn: 0,
+            events,
+            reports: report_sender,
+            workers_made: config.workers,
+            shared,
+            threads,
+        })
     }
 
     /// A handle for live queries.
     pub fn reader(&self) -> ReadHandle<P::Parent> {
         ReadHandle(Arc::clone(&self.shared))
+    }
+
+    /// A worker for another thread of yours. [`ReadHandle::lag`] does not cover its items.
+    pub fn feeder(&mut self) -> Feeder<P>
+    where
+        P: Clone,
+    {
+        self.workers_made += 1;
+        Feeder::new(
+            self.plan.clone(),
+            self.workers_made - 1,
+            self.reports.clone(),
+            Arc::clone(&self.shared),
+        )
     }
 
     /// Counts `item` as `weight` occurrences. Blocks while its worker's queue is full.
@@ -137,6 +168,7 @@ impl<P: Plan> Runtime<P> {
     pub fn close(&mut self) -> Result<(), Error> {
         let flushed = if self.lanes.is_empty() { Ok(()) } else { self.flush() };
         self.lanes.clear();
+        self.reports.send(None).ok();
         for thread in self.threads.drain(..) {
             // A thread records its own panic.
             thread.join().ok();

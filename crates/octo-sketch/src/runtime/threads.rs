@@ -24,9 +24,9 @@ pub(super) enum Order {
 
 /// A worker's answer to one order.
 pub(super) struct Report<D> {
-    deltas: Vec<D>,
-    weight: u64,
-    flushed: bool,
+    pub(super) deltas: Vec<D>,
+    pub(super) weight: u64,
+    pub(super) flushed: bool,
 }
 
 /// What a flush waits for.
@@ -74,7 +74,7 @@ impl<A: Send + Sync + 'static> Context<A> {
         &self,
         worker: &mut W,
         orders: &Receiver<Order>,
-        reports: &Sender<Report<W::Delta>>,
+        reports: &Sender<Option<Report<W::Delta>>>,
     ) {
         let mut expected = 0;
         for order in orders {
@@ -91,20 +91,23 @@ impl<A: Send + Sync + 'static> Context<A> {
             } else {
                 worker.flush(&mut |delta| deltas.push(delta));
             }
-            if reports.send(Report { deltas, weight, flushed }).is_err() {
+            if reports.send(Some(Report { deltas, weight, flushed })).is_err() {
                 return;
             }
         }
     }
 
-    pub(super) fn aggregate(&self, reports: &Receiver<Report<A::Delta>>, adaptive: Option<Adaptive>)
-    where
+    pub(super) fn aggregate(
+        &self,
+        reports: &Receiver<Option<Report<A::Delta>>>,
+        adaptive: Option<Adaptive>,
+    ) where
         A: Aggregator,
     {
         let shared = &*self.shared;
         let mut controller = adaptive.map(|settings| Controller::new(settings, Instant::now()));
         let mut applied = 0_u64;
-        for Report { deltas, weight, flushed } in reports {
+        while let Ok(Some(Report { deltas, weight, flushed })) = reports.recv() {
             if let Ok(Some(parent)) = shared.parent.write().as_deref_mut()
                 && let Err(error) = deltas.into_iter().try_for_each(|delta| parent.apply(delta))
             {

@@ -129,3 +129,19 @@ mod on_linux {
         assert_eq!(cores.len(), core_affinity::get_core_ids().unwrap().len().min(3));
     }
 }
+
+#[test]
+fn feeders_count_on_their_own_threads_and_fail_once_the_runtime_is_gone() {
+    let plan = octo_sketch::CountMinPlan::new(3, 64, 1).unwrap();
+    let mut runtime = Runtime::start(plan, &Config::default()).unwrap();
+    let mut feeders = [runtime.feeder(), runtime.feeder()];
+    std::thread::scope(|scope| {
+        for feeder in &mut feeders {
+            scope.spawn(|| {
+                (0..50_000).try_for_each(|_| feeder.insert(b"a", 1)).and(feeder.flush()).unwrap()
+            });
+        }
+    });
+    assert_eq!(runtime.finish().unwrap().estimate(b"a"), 100_000);
+    assert_eq!(feeders[0].flush(), Err(Error::Closed));
+}

@@ -13,6 +13,7 @@ mod spark;
 #[cfg(test)]
 mod surface;
 mod upkeep;
+mod watch;
 mod words;
 mod worker;
 
@@ -27,6 +28,7 @@ pub(crate) use self::settings::SettingArgs;
 pub(crate) use self::shared::{MirrorArgs, OutputArgs, ResourceArgs};
 pub(crate) use self::spark::SparkArgs;
 pub(crate) use self::upkeep::{EraseArgs, ReapArgs, RecomputeArgs, ReloadArgs, VerifyArgs};
+pub(crate) use self::watch::WatchArgs;
 pub(crate) use self::words::parse;
 pub(crate) use self::words::wrong_usage;
 pub(crate) use self::worker::{SpecArgs, WorkerMode};
@@ -63,6 +65,12 @@ pub(crate) enum Command {
   sessionize follow /var/log/nginx --lateness 1h --serve
   tail -n +1 -F access.log | sessionize follow - --interval 1s")]
     Follow(FollowArgs),
+
+    /// Show who is hitting the server right now, in the terminal and with no output
+    #[command(
+        after_help = "Examples:\n  sessionize watch /var/log/nginx/access.log\n  sessionize watch access.log --once --by client_ip --filter status=5xx"
+    )]
+    Watch(WatchArgs),
 
     /// Show an output as a dashboard, in which every row is a filter
     #[command(after_help = "Examples:

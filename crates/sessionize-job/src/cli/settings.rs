@@ -6,7 +6,8 @@ use sessionize_engine::{Error, Overrides, Setting, Settings};
 
 pub(super) const SAVED: &str = "Settings (saved with the output, so they need not be repeated)";
 
-pub(crate) struct SettingArgs {
+/// With `ONLY_LINES`, those alone that say how a line is read, or whether.
+pub(crate) struct SettingArgs<const ONLY_LINES: bool = false> {
     pub overrides: Overrides,
 }
 
@@ -45,9 +46,23 @@ fn negated(name: &str) -> String {
     format!("no-{name}")
 }
 
-impl Args for SettingArgs {
+fn settings(only_lines: bool) -> impl Iterator<Item = &'static Setting> {
+    const OF_LINES: [&str; 8] = [
+        "log-format",
+        "field",
+        "timezone",
+        "date-order",
+        "forwarded",
+        "proxy",
+        "exclude",
+        "only-host",
+    ];
+    Settings::ALL.iter().filter(move |setting| !only_lines || OF_LINES.contains(&setting.name))
+}
+
+impl<const ONLY_LINES: bool> Args for SettingArgs<ONLY_LINES> {
     fn augment_args(command: Command) -> Command {
-        command.args(Settings::ALL.iter().flat_map(flags))
+        command.args(settings(ONLY_LINES).flat_map(flags))
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -55,10 +70,10 @@ impl Args for SettingArgs {
     }
 }
 
-impl FromArgMatches for SettingArgs {
+impl<const ONLY_LINES: bool> FromArgMatches for SettingArgs<ONLY_LINES> {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let mut overrides = Overrides::default();
-        for Setting { name, value_name, .. } in Settings::ALL {
+        for Setting { name, value_name, .. } in settings(ONLY_LINES) {
             let texts: Vec<&str> = if value_name.is_empty() {
                 let given =
                     [(matches.get_flag(name), "on"), (matches.get_flag(&negated(name)), "off")];

@@ -14,6 +14,7 @@ mod spark;
 mod status;
 mod summary;
 mod verify;
+mod watch;
 mod worker;
 
 pub(crate) use self::erase::erase;
@@ -29,4 +30,5 @@ pub(crate) use self::sources::sources;
 pub(crate) use self::spark::{spark, spark_task};
 pub(crate) use self::status::status;
 pub(crate) use self::verify::verify;
+pub(crate) use self::watch::watch;
 pub(crate) use self::worker::worker;

@@ -26,4 +26,5 @@ mod settings;
 mod sources;
 mod spark;
 mod terminal;
+mod watch;
 mod worker;
