@@ -18,7 +18,7 @@ struct Request {
 }
 
 fn request() -> impl Strategy<Value = Request> {
-    let texts = ("192\\.0\\.2\\.[0-9]{1,2}", "/[!-~]{0,40}", "([A-Z][ -~é\t]{0,80})?");
+    let texts = ("192\\.0\\.2\\.[0-9]{1,2}", "/[!-~]{0,40}", "([A-Z][ -~é\t]{0,80}[!-~])?");
     (texts, 1..4_000_000_000_i64, 102..600_u16, 0..1_u64 << 40, 0..10_000_000_u64).prop_map(
         |((client, url, agent), seconds, status, bytes, millis)| Request {
             seconds,

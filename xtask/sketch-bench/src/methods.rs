@@ -131,9 +131,9 @@ where
         let workers = Vec::from_iter((0..bench.threads).map(|index| self.plan.worker(index)));
         let finish = |workers: Vec<P::Worker>| {
             let mut parent = parent.lock().expect(HEALTHY);
-            workers
-                .into_iter()
-                .for_each(|mut worker| worker.flush(&mut |delta| parent.apply(delta).expect(HEALTHY)));
+            workers.into_iter().for_each(|mut worker| {
+                worker.flush(&mut |delta| parent.apply(delta).expect(HEALTHY))
+            });
         };
         self.shared(bench, &parent, workers, count, finish)
     }

@@ -27,7 +27,7 @@ fn once_prints_the_heaviest_rows_though_the_file_is_read_twice() {
     let first = rows(|n| {
         format!("192.0.2.{},1772445600,/{},200\n", n % 200, if n % 3 == 0 { 0 } else { n })
     });
-    let second = rows(|n| format!("404,192.0.2.{},1772445600,/gone;x\n", n % 2));
+    let second = rows(|n| format!("404,192.0.2.{},1772445600,/gone;x=1\n", n % 2));
     scratch.write(
         "a.csv",
         format!("client_ip,timestamp,url,status\n{first}status,client_ip,timestamp,url\n{second}"),
