@@ -111,15 +111,21 @@ def rejects(out):
     return sorted(found, key=lambda row: row["source"])
 
 
+def hits(out):
+    found = rows(out, "hits", "timestamp", "byte_offset", "user_id", "path")
+    return [{**row, "source_id": None} for row in found]
+
+
 def assert_same_output(out, summary, local):
     for count in ["lines", "accepted", "rejected", "skipped", "sessions", "users"]:
         assert summary[count] == local.summary[count], count
-    assert {entry.name for entry in out.iterdir()} == KEYS.keys()
-    for table in KEYS:
+    assert {entry.name for entry in out.iterdir()} == {*KEYS, "hits"}
+    for table in [*KEYS, "hits"]:
         assert read(out, table).schema == read(local.out, table).schema
     for table in ["sessions", "users", "traffic"]:
         assert_same_rows(rows(out, table, *KEYS[table]), rows(local.out, table, *KEYS[table]))
     assert_same_rows(rejects(out), rejects(local.out))
+    assert_same_rows(hits(out), hits(local.out))
     assert_top_is_within_its_bound(out, local.hits)
 
 

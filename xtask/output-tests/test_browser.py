@@ -94,7 +94,9 @@ def browser(request):
 @pytest.fixture
 def page(browser):
     """Whatever a test does there must cause no error, and no request to elsewhere."""
-    context = browser.new_context(viewport={"width": 1280, "height": 800})
+    # Firefox ESR cannot be told to emulate these.
+    media = dict.fromkeys(["color_scheme", "contrast", "forced_colors", "reduced_motion"], "null")
+    context = browser.new_context(viewport={"width": 1280, "height": 800}, **media)
     page, errors, requests = context.new_page(), [], []
     page.on("pageerror", lambda error: errors.append(error.message))
     context.on("request", lambda sent: requests.append(sent.url))
@@ -145,7 +147,7 @@ def test_rows_filter_and_exclude_and_back_returns(page, address, sql):
     page.reload()
     check(both)
     expect(page.locator(".chip")).to_have_count(2)
-    page.evaluate("history.back()")
+    page.go_back()
     expect(page.locator(".chip")).to_have_count(1)
     check("channel = 'Organic Search'")
     click(page, ".chip a")
@@ -187,7 +189,7 @@ def test_a_list_is_searched_sorted_and_saved(page, address, sql):
     click(page, "#tab-ai-paths")
     click(page, "#open-ai-paths")
     page.locator("#search-text").press_sequentially("blog")
-    page.wait_for_function("location.search.includes('search=blog')")
+    expect(page).to_have_url(re.compile("search=blog"))
     expect(page.locator("#search-text")).to_be_focused()
     click(page, "#sort-value")
     taken = f"hits h, sessions s where {OWN} and bot_category like 'ai%' and path like '%blog%'"

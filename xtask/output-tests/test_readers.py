@@ -65,10 +65,12 @@ def busy_landing_pages():
 
 def sources():
     def origin(visit):
-        host = urlsplit(visit.landing.referer).hostname
         if "utm_source=newsletter" in visit.landing.url:
             return "Email", "newsletter"
-        return {None: ("Direct", None), f"www.{SITE}": ("Internal", None)}.get(host, ("Referral", host))
+        own = {None: ("Direct", None), f"www.{SITE}": ("Internal", None)}
+        redirects = [hit for hit in visit.hits[:1] if hit.status in (301, 302)]
+        hosts = [urlsplit(hit.referer).hostname for hit in [visit.landing, *redirects]]
+        return next((("Referral", host) for host in hosts if host not in own), own.get(hosts[0]))
 
     people = [visit for visit in VISITS if visit.is_person]
     return [(*key, len(visits), bounce_rate(visits)) for key, visits in grouped(people, origin)]
@@ -185,6 +187,8 @@ def test_every_reader_finds_the_same_rows(table):
         pl.from_pandas(pd.read_parquet(sorted(map(str, Path().glob(glob))))),
         pl.from_pandas(pd.read_parquet(Path(glob).parent)),
     ]:
+        # pandas reads integers with nulls as floats.
+        found = found.with_columns(pl.col("^asn$").cast(pl.Int64))
         assert found.schema == expected.schema
         assert found.sort(pl.all()).equals(expected.sort(pl.all()))
 

@@ -8,8 +8,8 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use sha2::{Digest, Sha256};
 
-use crate::process;
 use crate::workspace::Workspace;
+use crate::{process, profile_guided};
 
 /// What the binary prints, and where that goes. `bin` and `share` can be copied into any prefix.
 const GENERATED: [(&str, &str); 4] = [
@@ -21,14 +21,15 @@ const GENERATED: [(&str, &str); 4] = [
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Pack this binary, built for this machine, instead of building one
+    /// Pack this binary, built for this machine, instead of making a profile-guided build
     #[arg(long, value_name = "PATH")]
     binary: Option<PathBuf>,
 }
 
 pub(crate) fn run(workspace: &Workspace, args: &Args) -> Result<()> {
-    let binary = args.binary.clone().map_or_else(|| workspace.release_binary(), Ok)?;
     let host = process::read(Command::new("rustc").arg("--print=host-tuple"))?;
+    let binary =
+        args.binary.clone().map_or_else(|| profile_guided::binary(workspace, &host), Ok)?;
     let name = format!("sessionize-{}-{host}", env!("CARGO_PKG_VERSION"));
     let stage = tempfile::tempdir()?;
     lay_out(workspace, &binary, &stage.path().join(&name))?;

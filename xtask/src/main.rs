@@ -7,6 +7,7 @@ mod logs;
 mod measure;
 mod packages;
 mod process;
+mod profile_guided;
 mod record;
 mod sim;
 mod spark;

@@ -11,7 +11,7 @@ FASTLY = "https://api.fastly.com/public-ip-list"
 
 def fetch(url: str) -> str:
     with urlopen(Request(url, headers={"User-Agent": "access-log"}), timeout=30) as response:
-        return response.read().decode()
+        return str(response.read(), "utf-8")
 
 
 def write(name: str, source: str, networks: list[str]) -> None:

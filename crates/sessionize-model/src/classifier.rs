@@ -4,10 +4,11 @@ use access_log::{Agent, BotCategory, Event, Served};
 use regex::bytes::Regex;
 use twox_hash::XxHash3_64;
 
-use crate::kind::{Kind, Target};
+use crate::kind::{Folders, Kind, Target, split_name};
 use crate::normal_path;
 
-const CACHED_PATHS: usize = 1 << 12;
+const CACHED_PATHS: usize = 1 << 15;
+const CACHED_FOLDERS: usize = 1 << 8;
 const MOST_NAME_BYTES: usize = 64;
 
 /// A site's own corrections of the lists. The default has none.
@@ -100,20 +101,43 @@ impl Requested<'_> {
     }
 }
 
-#[derive(Clone, Copy, Default)]
-#[repr(C, packed(4))]
-struct KnownPath {
-    hash: u64,
-    target: Target,
-    /// A pattern has decided, so neither a query nor a header does.
-    is_chosen: bool,
-    is_normal: bool,
+/// A fixed hash of a path as it was logged.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct PathHash(u64);
+
+impl PathHash {
+    /// That of the path of `event`.
+    #[inline(always)]
+    pub fn of(event: &Event<'_>) -> Self {
+        Self(XxHash3_64::oneshot(event.path()))
+    }
+
+    /// The number.
+    #[inline]
+    pub fn get(self) -> u64 {
+        self.0
+    }
 }
 
-/// Classifies the urls of one thread's hits. Paths repeat, so it keeps its latest answers by their hash.
+#[derive(Clone, Copy, Default)]
+#[repr(C, align(8))]
+struct KnownPath {
+    /// The bits of the hash that its place does not tell, bar one.
+    tag: [u8; 6],
+    target: Target,
+    marks: u8,
+}
+
+/// A pattern has decided, so neither a query nor a header does.
+const IS_CHOSEN: u8 = 1;
+const IS_NORMAL: u8 = 2;
+
+/// Classifies the urls of one thread's hits. Paths repeat, and their folders even more, so it keeps its
+/// latest answers by their hashes.
 pub struct UrlClassifier {
     patterns: Patterns,
-    known: Box<[KnownPath]>,
+    known: Box<[KnownPath; CACHED_PATHS]>,
+    known_folders: Box<[(u64, Folders); CACHED_FOLDERS]>,
     normal: Vec<u8>,
     lower: Vec<u8>,
 }
@@ -121,45 +145,71 @@ pub struct UrlClassifier {
 impl UrlClassifier {
     /// A classifier that has seen no path yet.
     pub fn new(patterns: Patterns) -> Self {
-        let known = vec![KnownPath::default(); CACHED_PATHS].into();
-        Self { patterns, known, normal: Vec::new(), lower: Vec::new() }
+        let (known, known_folders) =
+            (Box::new([KnownPath::default(); _]), Box::new([Default::default(); _]));
+        Self { patterns, known, known_folders, normal: Vec::new(), lower: Vec::new() }
     }
 
     /// What `event` asks for.
     #[inline(always)]
     pub fn classify<'a>(&'a mut self, event: &Event<'a>) -> Requested<'a> {
-        let logged = event.path();
-        let path_hash = XxHash3_64::oneshot(logged);
-        let at = path_hash as usize % CACHED_PATHS;
-        if self.known[at].hash != path_hash {
-            self.known[at] = self.learn(logged, path_hash);
+        self.classify_hashed(event, PathHash::of(event))
+    }
+
+    /// The memory that the path with this hash will need, for a caller that loads it ahead.
+    #[inline]
+    pub fn cell(&self, hash: PathHash) -> &(impl Sized + use<>) {
+        &self.known[hash.0 as usize % CACHED_PATHS]
+    }
+
+    /// Like [`classify`](Self::classify), for a caller that has the event's hash.
+    #[inline(always)]
+    pub fn classify_hashed<'a>(&'a mut self, event: &Event<'a>, hash: PathHash) -> Requested<'a> {
+        let (logged, at) = (event.path(), hash.0 as usize % CACHED_PATHS);
+        let [_, _, tag @ ..] = hash.0.to_le_bytes();
+        let mut known = self.known[at];
+        if known.tag != tag {
+            let (target, marks) = self.learn(logged);
+            known = KnownPath { tag, target, marks };
+            self.known[at] = known;
         }
-        let KnownPath { mut target, is_chosen, is_normal, .. } = self.known[at];
+        let (mut target, is_chosen) = (known.target, known.marks & IS_CHOSEN != 0);
         if (logged.len() < event.url.len()) & (target == Target::Page) & !is_chosen {
             target = Target::of_query(&event.url[logged.len() + 1..]);
         }
         if event.served != Served::Unknown && (!is_chosen || event.served == Served::Prefetch) {
             target = target.as_served(event.served);
         }
+        let is_normal = known.marks & IS_NORMAL != 0;
         let path = if is_normal { logged } else { normal_path(logged, &mut self.normal) };
-        Requested { target, path, path_hash }
+        Requested { target, path, path_hash: hash.0 }
     }
 
     #[inline(never)]
-    fn learn(&mut self, logged: &[u8], hash: u64) -> KnownPath {
-        let path = normal_path(logged, &mut self.normal);
-        path.clone_into(&mut self.lower);
-        self.lower.make_ascii_lowercase();
-        let listed = Target::of_path(&self.lower);
+    fn learn(&mut self, logged: &[u8]) -> (Target, u8) {
+        let mut path = normal_path(logged, &mut self.normal);
+        let is_normal = std::ptr::eq(path, logged) || path == logged;
         let matches = |patterns: &[Regex]| {
             patterns.iter().any(|pattern| pattern.is_match(path) || pattern.is_match(logged))
         };
-        let chosen = if matches(&self.patterns.not_page) {
-            Some(if listed.kind() == Kind::Asset { listed } else { Target::OtherAsset })
-        } else {
-            matches(&self.patterns.page).then_some(Target::Page)
+        let (is_not_page, is_page) =
+            (matches(&self.patterns.not_page), matches(&self.patterns.page));
+        if path.iter().fold(false, |any, byte| any | byte.is_ascii_uppercase()) {
+            path.clone_into(&mut self.lower);
+            self.lower.make_ascii_lowercase();
+            path = &self.lower;
+        }
+        let (folders, name) = split_name(path);
+        let hash = XxHash3_64::oneshot(folders);
+        let known = &mut self.known_folders[hash as usize % CACHED_FOLDERS];
+        if known.0 != hash {
+            *known = (hash, Folders::of(folders));
+        }
+        let target = match Target::of_name(known.1, name, path.ends_with(b"/")) {
+            listed if is_not_page && listed.kind() != Kind::Asset => Target::OtherAsset,
+            _ if is_page && !is_not_page => Target::Page,
+            listed => listed,
         };
-        let is_normal = std::ptr::eq(path, logged) || path == logged;
-        KnownPath { hash, target: chosen.unwrap_or(listed), is_chosen: chosen.is_some(), is_normal }
+        (target, u8::from(is_page | is_not_page) * IS_CHOSEN + u8::from(is_normal) * IS_NORMAL)
     }
 }

@@ -124,7 +124,7 @@ impl Default for EvidenceBuilder {
 
 impl EvidenceBuilder {
     /// Takes in a hit.
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, hit: Hit<'_>) {
         let (all, event) = (&mut self.evidence, hit.event);
         all.hits += 1;
@@ -144,18 +144,18 @@ impl EvidenceBuilder {
             all.styles.insert_host(hash, event.referer);
         }
         if all.styles.entries.len() < ENOUGH_STYLES && hit.has_succeeded {
-            self.add_pages(hit);
+            self.add_pages(event.referer, hit.target, hit.path_hash);
         }
     }
 
     #[inline(never)]
-    fn add_pages(&mut self, hit: Hit<'_>) {
-        let (pages, referer) = (&mut self.evidence.pages, hit.event.referer);
+    fn add_pages(&mut self, referer: &[u8], target: Target, path_hash: u64) {
+        let pages = &mut self.evidence.pages;
         let mut is_new = |hash: u64| {
             std::mem::replace(&mut self.offered[hash as usize % self.offered.len()], hash) != hash
         };
-        let served = hit.path_hash as u32;
-        if hit.target == Target::Page && served <= pages.limit && is_new(hit.path_hash) {
+        let served = path_hash as u32;
+        if target == Target::Page && served <= pages.limit && is_new(path_hash) {
             pages.insert((served, String::new()));
         }
         let Some(third_slash) = memchr::memchr_iter(b'/', referer).nth(2) else { return };

@@ -62,22 +62,18 @@ impl Target {
 
     /// What a normal path in lower case asks for.
     pub(crate) fn of_path(path: &[u8]) -> Self {
-        let is_listing = path.ends_with(b"/");
-        let mut segments = path.split(|byte| *byte == b'/').filter(|segment| !segment.is_empty());
-        let name = segments.next_back().unwrap_or_default();
-        let (mut by_folder, mut parent, mut is_prose) = (None, &b""[..], false);
-        for folder in segments {
-            if is_secret(folder) {
-                return Self::Probe;
-            }
-            is_prose |= holds_prose(folder);
-            by_folder = by_folder.or_else(|| of_folder(folder, parent.is_empty()));
-            parent = folder;
-        }
-        if is_secret(name) || is_hole(parent, name) {
+        let (folders, name) = split_name(path);
+        Self::of_name(Folders::of(folders), name, path.ends_with(b"/"))
+    }
+
+    /// What the last segment asks for, below `folders`.
+    #[inline]
+    pub(crate) fn of_name(folders: Folders, name: &[u8], is_listing: bool) -> Self {
+        let Folders { by_folder, is_prose, parent } = folders;
+        if by_folder == Some(Self::Probe) || is_secret(name) || is_hole(parent, name) {
             return Self::Probe;
         }
-        if let Some(target) = of_name(name, parent.is_empty()).filter(|_| !is_prose) {
+        if let Some(target) = of_whole_name(name, parent == Parent::Root).filter(|_| !is_prose) {
             return target;
         }
         let dot = name.iter().rposition(|byte| *byte == b'.').filter(|_| !is_listing);
@@ -135,6 +131,53 @@ impl Target {
             (Served::Data, Self::Page) => Self::Api,
             _ => self,
         }
+    }
+}
+
+/// A path's folders and its last segment, without the slashes that end it.
+#[inline]
+pub(crate) fn split_name(path: &[u8]) -> (&[u8], &[u8]) {
+    let end = path.iter().rposition(|byte| *byte != b'/').map_or(0, |last| last + 1);
+    path[..end].split_at(memchr::memrchr(b'/', &path[..end]).map_or(0, |slash| slash + 1))
+}
+
+/// What a path's folders say. Many paths share theirs.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Folders {
+    by_folder: Option<Target>,
+    is_prose: bool,
+    parent: Parent,
+}
+
+/// The last folder, as far as it matters.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Parent {
+    #[default]
+    Root,
+    Etc,
+    Actuator,
+    CgiBin,
+    Other,
+}
+
+impl Folders {
+    /// They are normal, and in lower case.
+    pub(crate) fn of(folders: &[u8]) -> Self {
+        let mut all = Self::default();
+        for folder in folders.split(|byte| *byte == b'/').filter(|folder| !folder.is_empty()) {
+            if is_secret(folder) {
+                return Self { by_folder: Some(Target::Probe), ..all };
+            }
+            all.is_prose |= holds_prose(folder);
+            all.by_folder = all.by_folder.or_else(|| of_folder(folder, all.parent == Parent::Root));
+            all.parent = match folder {
+                b"etc" => Parent::Etc,
+                b"actuator" => Parent::Actuator,
+                b"cgi-bin" => Parent::CgiBin,
+                _ => Parent::Other,
+            };
+        }
+        all
     }
 }
 
@@ -200,7 +243,7 @@ fn holds_prose(folder: &[u8]) -> bool {
 }
 
 /// What the last segment says, whatever its ending.
-fn of_name(name: &[u8], is_first: bool) -> Option<Target> {
+fn of_whole_name(name: &[u8], is_first: bool) -> Option<Target> {
     Some(match name {
         b"wp-login.php" | b"xmlrpc.php" | b"adminer.php" => Target::Login,
         b"phpmyadmin" | b"pma" | b"administrator" if is_first => Target::Login,
@@ -218,6 +261,7 @@ fn is_feed(name: &[u8]) -> bool {
 }
 
 /// A file or a folder that no site means to serve.
+#[inline(always)]
 fn is_secret(segment: &[u8]) -> bool {
     match segment {
         [b'.', hidden @ ..] => {
@@ -247,7 +291,7 @@ fn is_secret(segment: &[u8]) -> bool {
 }
 
 /// A file by which scanners look for a known weakness, or for a shell that another left.
-fn is_hole(folder: &[u8], name: &[u8]) -> bool {
+fn is_hole(parent: Parent, name: &[u8]) -> bool {
     name.starts_with(b"wp-config.")
         || matches!(
             name,
@@ -270,8 +314,10 @@ fn is_hole(folder: &[u8], name: &[u8]) -> bool {
                 | b"db.sql"
         )
         || matches!(
-            (folder, name),
-            (b"etc", b"passwd") | (b"actuator", b"env" | b"heapdump") | (b"cgi-bin", b"luci")
+            (parent, name),
+            (Parent::Etc, b"passwd")
+                | (Parent::Actuator, b"env" | b"heapdump")
+                | (Parent::CgiBin, b"luci")
         )
 }
 

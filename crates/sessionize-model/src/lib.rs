@@ -20,7 +20,7 @@ mod verdict;
 mod vocabulary;
 
 pub use activity::{Activity, Counts, Facts, Landing, UserTotals};
-pub use classifier::{AgentClass, Patterns, Requested, UrlClassifier};
+pub use classifier::{AgentClass, PathHash, Patterns, Requested, UrlClassifier};
 pub use coverage::Coverage;
 pub use evidence::{Doubt, Evidence, EvidenceBuilder};
 pub use hit::{Hit, Sender};

@@ -1,5 +1,6 @@
 //! Tells a bot's session from a person's by what its hits did. `docs/tables.md` states the rules.
 
+use access_log::Event;
 use sessionize_core::time::Span;
 
 use crate::Hit;
@@ -63,22 +64,22 @@ pub(crate) struct Conduct {
 }
 
 impl Conduct {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn add(&mut self, hit: Hit<'_>) {
         let renders = matches!(hit.target, Target::Style | Target::Image | Target::Icon);
         self.marks |= u8::from(renders & hit.has_succeeded) * RENDERED;
         self.marks |= u8::from(hit.is_from_proxy) * PROXIED;
         if (hit.event.status >= 400) | matches!(hit.target, Target::Login | Target::Probe) {
-            self.add_unusual(hit);
+            self.add_unusual(hit.event, hit.target);
         }
     }
 
-    fn add_unusual(&mut self, hit: Hit<'_>) {
-        let is_miss = matches!(hit.event.status, 400 | 403..=405 | 410 | 444);
-        let is_sent_on = hit.event.method == b"POST" && matches!(hit.event.status, 302 | 303);
-        let count = match hit.target {
+    fn add_unusual(&mut self, event: &Event<'_>, target: Target) {
+        let is_miss = matches!(event.status, 400 | 403..=405 | 410 | 444);
+        let is_sent_on = event.method == b"POST" && matches!(event.status, 302 | 303);
+        let count = match target {
             Target::Login if is_sent_on => return self.marks |= LOGGED_IN,
-            Target::Login if hit.event.status >= 500 => return,
+            Target::Login if event.status >= 500 => return,
             Target::Login if !is_miss => &mut self.logins,
             Target::Login | Target::Probe => &mut self.probes,
             Target::Page | Target::Download if is_miss => &mut self.misses,

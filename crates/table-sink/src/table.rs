@@ -103,8 +103,8 @@ impl Table {
         Ok(Self { first_added, ..self })
     }
 
-    /// Makes the Parquet sink join small parts until they have so many rows, and not 16,384. That
-    /// suits a table whose rows never change: it has fewer files, and a change would rewrite more.
+    /// Makes the Parquet sink join small parts until they have so many rows, and not 16,384. No
+    /// part gets over four times as many. Large parts make few files, and small ones make a change cheap.
     #[must_use]
     pub fn with_full_part_rows(self, full_part_rows: usize) -> Self {
         Self { full_part_rows, ..self }

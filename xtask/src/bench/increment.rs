@@ -12,6 +12,7 @@ use super::{Bench, cost_table, machine, print_heading};
 use crate::logs::{Format, LargeLog, Shape};
 use crate::measure::Cost;
 
+const FEW_LINES: u64 = 100;
 const ARCHIVES: u64 = 20_000;
 const LINES_PER_ARCHIVE: u64 = 5;
 const RATIO: &str = "ratio to the first";
@@ -29,11 +30,11 @@ pub(super) fn run(bench: &Bench<'_>) -> Result<()> {
     Ok(())
 }
 
-/// The first run reads 100 parts in 101 of the log, and the second the rest.
+/// The first run reads 100 parts in 101 of the log, the second a few lines, and the third the rest.
 fn growing_log(bench: &Bench<'_>, log: LargeLog) -> Result<()> {
     let path = log.cached(bench.workspace)?;
     let (mut first, mut more, mut nothing) = (Vec::new(), Vec::new(), Vec::new());
-    let mut report = Vec::new();
+    let (mut few, mut report, mut most_written) = (Vec::new(), Vec::new(), None);
     for round in 1..=bench.args.runs {
         eprintln!("Run {round} of {} on {}", bench.args.runs, path.display());
         let scratch = bench.scratch()?;
@@ -46,6 +47,11 @@ fn growing_log(bench: &Bench<'_>, log: LargeLog) -> Result<()> {
         // Otherwise the run's own syncs would wait for the log to be written back.
         file.sync_all()?;
         first.push(Cost::of(&run)?);
+        copy_lines(&mut whole, &mut file, FEW_LINES)?;
+        let before = bytes_written();
+        few.push(Cost::of(&run)?);
+        most_written =
+            most_written.max(bytes_written().zip(before).map(|(now, before)| now - before));
         io::copy(&mut whole, &mut file)?;
         file.sync_all()?;
         more.push(Cost::of(&run)?);
@@ -54,10 +60,24 @@ fn growing_log(bench: &Bench<'_>, log: LargeLog) -> Result<()> {
         report.push(Cost::of(Command::new(&bench.binary).args(["report", "--out"]).arg(&out))?);
     }
     print_heading(log, &path)?;
-    let rows =
-        [("first", &first[..]), ("1% more", &more), ("nothing new", &nothing), ("report", &report)];
+    let rows = [
+        ("first", &first[..]),
+        ("a few more lines", &few),
+        ("1% more", &more),
+        ("nothing new", &nothing),
+        ("report", &report),
+    ];
     println!("{}", cost_table("run", RATIO, &rows));
+    if let Some(bytes) = most_written {
+        println!("{FEW_LINES} more lines write {:.1} MB.\n", bytes as f64 / 1e6);
+    }
     Ok(())
+}
+
+/// By this process and the children that it has waited for. Only Linux tells.
+fn bytes_written() -> Option<u64> {
+    let counts = fs::read_to_string("/proc/self/io").ok()?;
+    counts.lines().find_map(|line| line.strip_prefix("wchar: ")?.parse().ok())
 }
 
 fn many_archives(bench: &Bench<'_>) -> Result<()> {

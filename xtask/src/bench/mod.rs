@@ -36,7 +36,7 @@ enum Scenario {
     Peers,
     /// Questions beside DuckDB on the same files, and whole views of the dashboard
     Query,
-    /// Later runs beside the first: 1% more lines, nothing new, and 20,000 archives already read
+    /// Later runs beside the first: 100 more lines, 1% more, nothing new, and 20,000 archives already read
     Increment,
     /// One thread and two, ten times the lines (12 GB of disk), and those under --memory 512M
     Scale,

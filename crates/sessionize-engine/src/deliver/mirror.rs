@@ -167,10 +167,7 @@ fn split_tables(url: &str) -> Result<(String, Vec<&'static dyn Table>)> {
     let (lists, others): (Vec<_>, Vec<_>) =
         query.split('&').partition(|pair| pair.starts_with("tables="));
     let Some(list) = lists.last() else {
-        return Ok((
-            url.into(),
-            TABLES.into_iter().filter(|it| it.only_grows().is_none()).collect(),
-        ));
+        return Ok((url.into(), TABLES.into_iter().filter(|it| !it.only_grows()).collect()));
     };
     let named = |name: &str| {
         let table = TABLES.into_iter().find(|table| table.name() == name);

@@ -18,11 +18,17 @@ const BATCH_BYTES: usize = 1 << 20;
 
 /// A table as the sinks know it.
 pub(crate) fn sink_table(table: &dyn Table) -> Result<table_sink::Table> {
+    sink_table_of(table, 0)
+}
+
+/// With parts that suit so many rows.
+fn sink_table_of(table: &dyn Table, rows: usize) -> Result<table_sink::Table> {
     let schema = table.schema();
     let added = schema.columns().count() - schema.original_columns;
     let whole = table_sink::Table::new(schema.name, Arc::new(schema.arrow()), schema.key)?
         .with_added_columns(added)?;
-    let whole = table.only_grows().into_iter().fold(whole, table_sink::Table::with_full_part_rows);
+    let whole =
+        table.full_part_rows(rows).into_iter().fold(whole, table_sink::Table::with_full_part_rows);
     Ok(schema.cut_by.into_iter().try_fold(whole, table_sink::Table::cut_by)?)
 }
 
@@ -104,7 +110,7 @@ impl SortedRows {
         let (upserts, deletes) = RowWriter::gather(writers);
         Ok(Self {
             table,
-            shape: sink_table(table)?,
+            shape: sink_table_of(table, head.table(table.name()).rows.max(0) as usize)?,
             head: head.clone(),
             upserts,
             deletes,

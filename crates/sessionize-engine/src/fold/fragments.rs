@@ -10,8 +10,8 @@ use access_log::{Agent, Config, Event, User};
 use sessionize_core::codec::{self, Codec, DecodeError, Decoder};
 use sessionize_core::key;
 use sessionize_core::time::{Gap, Span, Timestamp};
-use sessionize_model::tables::hits::{self, SenderNumbers};
-use sessionize_model::{Activity, AgentClass, Hit, Requested, Sender};
+use sessionize_model::tables::hits::{self, Prepared, SenderNumbers};
+use sessionize_model::{Activity, AgentClass, Hit, PathHash, Requested, Sender};
 use smallvec::SmallVec;
 use twox_hash::XxHash3_64;
 use window_engine::Accumulator;
@@ -21,6 +21,7 @@ use super::periods::OpenPeriods;
 use super::stored_hits::ClientFacts;
 use crate::error::Result;
 use crate::prefetch::prefetch;
+use crate::repeats;
 use crate::settings::{Places, Rules};
 use crate::shuffle::ShuffleWriter;
 
@@ -30,12 +31,13 @@ const MOST_HEAP_BYTES: usize = 2 << 10;
 /// One fragment in this many has its start noted.
 pub(crate) const SAMPLE_EVERY: usize = 256;
 
-/// The hashes by which a hit's open fragment and its agent are found.
+/// The hashes by which a hit's open fragment, its agent and the kind of its path are found.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Hashes {
     /// It is fixed, as it goes into the hit's hash.
-    pub user_hash: u64,
+    user_hash: u64,
     agent_hash: u64,
+    pub path_hash: PathHash,
 }
 
 impl Hashes {
@@ -46,7 +48,14 @@ impl Hashes {
         Self {
             user_hash: XxHash3_64::oneshot(name) ^ own_agent.unwrap_or(0).rotate_left(1),
             agent_hash,
+            path_hash: PathHash::of(event),
         }
+    }
+
+    /// The hash by which the repeats of `event` are found.
+    #[inline(always)]
+    pub(super) fn of_hit(self, event: &Event<'_>) -> u64 {
+        repeats::hit_hash(event, self.user_hash, self.path_hash)
     }
 }
 
@@ -150,7 +159,7 @@ impl OpenFragments {
 
     /// Hashes an event, and starts to load its cell of the index. A batch takes three passes, of
     /// which this is the first, so that its cache misses overlap.
-    #[inline]
+    #[inline(always)]
     pub(super) fn hash(&self, event: &Event<'_>) -> Hashes {
         let hashes = Hashes::of(event);
         prefetch(&self.index[self.cell(hashes.user_hash)], 1);
@@ -169,7 +178,7 @@ impl OpenFragments {
         hash as usize & (self.index.len() - 1)
     }
 
-    /// Folds an event, and adds its row to the `rows` that are given with its position. Unless the
+    /// Folds an event, and adds its row to the `rows` that it was prepared for. Unless the
     /// `facts` of its client are given, they are looked up.
     #[inline(always)]
     pub(super) fn add(
@@ -179,7 +188,7 @@ impl OpenFragments {
         facts: Option<&ClientFacts>,
         hashes: Hashes,
         periods: &mut OpenPeriods,
-        rows: Option<(&mut hits::Rows, (u64, u64))>,
+        rows: Option<(&mut hits::Rows, &Prepared)>,
     ) -> Agent {
         let day = periods.day_of(event.timestamp);
         let at = self.fragment_for(event, hashes, day, periods);
@@ -206,8 +215,8 @@ impl OpenFragments {
             (Sender::new(class, &slot.packed_agent), facts.unwrap_or(&client.facts));
         (sender.is_proxy, sender.packed_place) = (facts.is_proxy, &facts.packed_place);
         let hit = Hit::new(event, requested, sender);
-        if let Some((rows, position)) = rows {
-            rows.push(position, hit, &slot.user_id, &sender, &mut slot.numbers);
+        if let Some((rows, prepared)) = rows {
+            rows.push(prepared, hit, &slot.user_id, &sender, &mut slot.numbers);
         }
         slot.activity.add(hit);
         let (window, traffic) = periods.add(hit, day);
@@ -229,7 +238,7 @@ impl OpenFragments {
         self.agents.look_up(hashes.agent_hash, event.user_agent, &mut self.value).agent
     }
 
-    #[inline]
+    #[inline(always)]
     fn fragment_for(
         &mut self,
         event: &Event<'_>,
@@ -269,6 +278,7 @@ impl OpenFragments {
         at
     }
 
+    #[inline(never)]
     fn open(
         &mut self,
         event: &Event<'_>,

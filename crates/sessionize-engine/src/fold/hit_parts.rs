@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use access_log::Event;
 use sessionize_core::time::Span;
 use sessionize_model::Coverage;
-use sessionize_model::tables::hits::{Rows, SCHEMA};
+use sessionize_model::tables::hits::{Prepared, Rows, SCHEMA};
 use table_sink::{FinishedPart, Intake, IntakePart};
 
 use crate::error::{Error, Result};
+use crate::prefetch::prefetch;
 use crate::settings::{Resources, Rules};
 use crate::state::Head;
 
@@ -45,6 +47,14 @@ impl HitParts {
             coverage: Coverage::new(&head.settings.timezone, head.sites(), None),
             finished: Vec::new(),
         }
+    }
+
+    /// Starts to load what the row of the event at `position` will need.
+    #[inline]
+    pub(super) fn prepare(&self, position: (u64, u64), event: &Event<'_>) -> Prepared {
+        let (prepared, cells) = self.rows.prepare(position, event);
+        cells.into_iter().for_each(|cell| prefetch(cell, 1));
+        prepared
     }
 
     /// Call it after each batch of hits, with their span.

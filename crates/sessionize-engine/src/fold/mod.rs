@@ -22,7 +22,7 @@ use log_source::{LineConsumer, Lines};
 use sessionize_core::parallel;
 use sessionize_core::time::{Span, Timestamp};
 use sessionize_model::UrlClassifier;
-use sessionize_model::tables::hits::StoredHits;
+use sessionize_model::tables::hits::{Prepared, StoredHits};
 use sessionize_model::tables::rejects::Reject;
 use smallvec::SmallVec;
 use table_sink::Intake;
@@ -43,7 +43,8 @@ use self::screen::{Anonymised, Screen};
 use self::stored_hits::{BATCH, ClientFacts};
 pub(crate) use self::stored_hits::{Restatement, hash_of_stored};
 use crate::error::{Error, Result};
-use crate::repeats::{self, HitHashes, Marks, Skips};
+use crate::prefetch::prefetch;
+use crate::repeats::{HitHashes, Marks, Skips};
 use crate::settings::{Resources, Rules};
 use crate::shuffle::{self, ShuffleWriter};
 use crate::state::Head;
@@ -72,6 +73,7 @@ struct FoldState {
     rejects: ShuffleWriter,
     /// Those of the batch in hand.
     hashes: Vec<Hashes>,
+    prepared: Vec<Prepared>,
     first_malformed: Option<Vec<u8>>,
     /// Of the hits since the reader last asked.
     recent_span: Option<Span>,
@@ -112,6 +114,7 @@ impl LineFolder {
             batch: NO_HITS,
             rejects: ShuffleWriter::new(1, eighth / 2, temp_dir),
             hashes: Vec::new(),
+            prepared: Vec::new(),
             first_malformed: None,
             recent_span: None,
             now: Timestamp::from_micros(jiff::Timestamp::now().as_microsecond()),
@@ -172,12 +175,13 @@ impl LineFolder {
                 }
                 batch.push((fold.fragments.hash(&event), event, &*facts, hit.position));
             }
+            fold.prepare(batch.iter().map(|(_, event, _, position)| Some((*position, event))));
             batch.iter().for_each(|(hashes, ..)| fold.fragments.prefetch(hashes));
-            for (hashes, event, facts, position) in &batch {
+            for (at, (hashes, event, facts, position)) in batch.iter().enumerate() {
                 if let Some((kept, _)) = &mut fold.repeats {
                     kept.start_lines(position.0, position.1)?;
                 }
-                fold.accept(event, Some(facts), *hashes, *position);
+                fold.accept(event, Some(facts), *hashes, at, position.1);
             }
             fold.end_batch()?;
         }
@@ -307,7 +311,15 @@ impl FoldState {
             Line::Event(event) => self.fragments.hash(event),
             _ => Hashes::default(),
         }));
-        self.hashes.iter().for_each(|hashes| self.fragments.prefetch(hashes));
+        for hashes in &self.hashes {
+            self.fragments.prefetch(hashes);
+            prefetch(self.urls.cell(hashes.path_hash), 1);
+        }
+        let offset_of = |range: &Range<usize>| lines.offset + range.start as u64;
+        self.prepare(batch.iter().map(|(range, line)| match line {
+            Line::Event(event) => Some(((lines.source.id, offset_of(range)), event)),
+            _ => None,
+        }));
         let may_skip = !self.to_skip.is_empty() || lines.offset < lines.source.counted_until;
         for (at, (range, line)) in batch.iter().enumerate() {
             match line {
@@ -321,8 +333,7 @@ impl FoldState {
                     self.reject(lines, range.clone(), earlier + at as u64, Reason::TooLate)
                 }
                 Line::Event(event) => {
-                    let position = (lines.source.id, lines.offset + range.start as u64);
-                    self.accept(event, facts(at), self.hashes[at], position);
+                    self.accept(event, facts(at), self.hashes[at], at, offset_of(range))
                 }
                 Line::Rejected(reason) => {
                     self.reject(lines, range.clone(), earlier + at as u64, *reason)
@@ -332,17 +343,28 @@ impl FoldState {
         }
     }
 
-    /// Counts the event at an offset of a source.
+    /// Prepares the rows of a batch's events, each with its source and offset, if `hits` are kept.
+    #[inline]
+    fn prepare<'e>(&mut self, events: impl Iterator<Item = Option<((u64, u64), &'e Event<'e>)>>) {
+        let Some(hits) = &self.hits else { return };
+        self.prepared.clear();
+        self.prepared.extend(events.map(|event| {
+            event.map_or_else(Prepared::default, |(position, event)| hits.prepare(position, event))
+        }));
+    }
+
+    /// Counts the event that is `at` a place in its batch, and at an `offset` of its source.
     #[inline(always)]
     fn accept(
         &mut self,
         event: &Event<'_>,
         facts: Option<&ClientFacts>,
         hashes: Hashes,
-        position: (u64, u64),
+        at: usize,
+        offset: u64,
     ) {
-        let rows = self.hits.as_mut().map(|hits| (&mut hits.rows, position));
-        let requested = self.urls.classify(event);
+        let rows = self.hits.as_mut().map(|hits| (&mut hits.rows, &self.prepared[at]));
+        let requested = self.urls.classify_hashed(event, hashes.path_hash);
         let requested = facts
             .and_then(|facts| facts.requested)
             .map_or(requested, |whole| requested.of_kind(whole));
@@ -350,12 +372,7 @@ impl FoldState {
         if let Some((kept, _)) = &mut self.repeats {
             let is_monitor = agent.is_monitor();
             let marks = Marks { is_monitor, is_skipped: false, is_in_known_bytes: false };
-            kept.add(
-                event.timestamp,
-                repeats::hit_hash(event, hashes.user_hash),
-                position.1,
-                marks,
-            );
+            kept.add(event.timestamp, hashes.of_hit(event), offset, marks);
         }
         if event.timestamp <= self.now {
             self.summary.newest.offer(event.timestamp.micros());
@@ -409,7 +426,7 @@ impl FoldState {
             self.recent_span = cover(self.recent_span, Some(Span::at(event.timestamp)));
             let is_monitor = self.fragments.agent_of(event, hashes).is_monitor();
             let marks = Marks { is_monitor, is_skipped: true, is_in_known_bytes };
-            kept.add(event.timestamp, repeats::hit_hash(event, hashes.user_hash), offset, marks);
+            kept.add(event.timestamp, hashes.of_hit(event), offset, marks);
         }
         true
     }

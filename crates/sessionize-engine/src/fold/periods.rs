@@ -116,7 +116,7 @@ impl OpenPeriods {
     }
 
     /// Counts all of a hit but its client and its visitor, which mostly repeat. Returns its window.
-    #[inline]
+    #[inline(always)]
     pub(super) fn add(&mut self, hit: Hit<'_>, day: i32) -> (Timestamp, &mut Traffic) {
         self.days.get(day.into(), self.closed_days.take_day()).add(hit);
         self.evidence.add(hit);

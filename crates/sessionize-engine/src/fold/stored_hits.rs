@@ -106,7 +106,7 @@ pub(crate) fn hash_of_stored(
 ) -> Result<(i64, u64)> {
     let mut buffer = Vec::new();
     let event = unchanged.event(stored, &mut buffer, &mut ClientFacts::default())?;
-    Ok((repeats::millis(event.timestamp), repeats::hit_hash(&event, Hashes::of(&event).user_hash)))
+    Ok((repeats::millis(event.timestamp), Hashes::of(&event).of_hit(&event)))
 }
 
 #[inline]

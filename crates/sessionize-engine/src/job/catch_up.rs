@@ -132,7 +132,7 @@ impl Job {
             (from, Some(held))
         };
         if totals.has_freed_since(from.number) && self.incoming_after(table, from)?.is_none() {
-            let is_hits = table.only_grows().is_some();
+            let is_hits = table.only_grows();
             return Err(if is_hits {
                 Error::HitsMissing { dir }
             } else {

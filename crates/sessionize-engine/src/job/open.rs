@@ -50,7 +50,7 @@ impl Writer {
     pub(super) fn has_tables(&self) -> Result<bool> {
         let mut has_any = false;
         // A directory by the name of a table that may be off need not be ours.
-        for table in TABLES.into_iter().filter(|table| table.only_grows().is_none()) {
+        for table in TABLES.into_iter().filter(|table| !table.only_grows()) {
             has_any |= self.publisher.held(table)? != Held::Nothing;
         }
         Ok(has_any)

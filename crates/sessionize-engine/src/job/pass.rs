@@ -182,8 +182,14 @@ impl Job {
         let starts_sealing =
             head.settings.lateness().is_none() && next.settings.lateness().is_some();
         let mut pending = Pending::new(partials, positions, starts_sealing);
-        let changed =
-            tables::merge(Stage::Users, store, &mut next, &mut pending, resources, temp_dir)?;
+        let (hashes, watermark) = (std::mem::take(&mut pending.partials.hashes), next.watermark());
+        let changed = thread::scope(|scope| {
+            // The hashes go first, so that the rows can take their memory.
+            let saved = scope.spawn(move || repeats::save(store, &hashes, watermark));
+            let changed =
+                tables::merge(Stage::Users, store, &mut next, &mut pending, resources, temp_dir);
+            parallel::join(saved).and(changed)
+        })?;
         let is_rebuild = head.revision == 0 && head.replaces_tables_at.is_some();
         if is_rebuild && next.scrub != Some(Scrub::Everything) {
             let old_output = self.writer.output.keep_old_copy(table_names())?;
@@ -199,7 +205,6 @@ impl Job {
         }
         // Only the state can supply the rows that no new line has touched.
         drop(changed);
-        repeats::save(store, &pending.partials.hashes, next.watermark())?;
         tables::merge(Stage::Periods, store, &mut next, &mut pending, resources, temp_dir)?;
         self.state.commit(next)?;
         self.catch_up().and_then(|()| self.scrub())
@@ -227,7 +232,6 @@ impl Job {
         };
         let commit = || {
             let (store, temp_dir) = (&state.store, output.temp_dir());
-            repeats::save(store, &pending.partials.hashes, next.watermark())?;
             let changed =
                 tables::merge(Stage::Periods, store, &mut next, &mut pending, resources, temp_dir)?;
             state.commit(next).map(|()| changed)

@@ -1,8 +1,8 @@
 //! Takes an output of an earlier release to today's format and columns, with no logs at hand.
 //!
-//! One commit changes the format, so a crash leaves either the old state or the new one. The tables
-//! then lag by that commit, and catching up rewrites them with their new columns and checksums. That
-//! judges the old sessions, and a second commit counts the visits of users and windows from those.
+//! One commit changes the format, so a crash leaves either the old state or the new one. `sessions` is
+//! then rewritten with its new columns, which judges the old sessions, and a second commit counts the
+//! visits of users and windows from those. The other tables wait for that, so none shows a wrong count.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -39,15 +39,25 @@ impl Job {
             self.upgrade()?;
         }
         if self.state.head.needs_recount {
-            self.catch_up()?;
+            self.publish_if_behind(SESSIONS)?;
             self.recount()?;
         }
         Ok(())
     }
 
+    /// The tables that a rebuild has yet to replace are still its to replace afterwards.
+    fn next_of_upgrade(&self) -> Head {
+        let head = &self.state.head;
+        let mut next = self.state.next(&head.settings);
+        if head.replaces_tables_at == Some(head.revision) {
+            next.replaces_tables_at = Some(next.revision);
+        }
+        next
+    }
+
     fn recount(&mut self) -> Result<()> {
         let (context, positions) = (self.context(), Positions::default());
-        let mut next = self.state.next(&context.head.settings);
+        let mut next = self.next_of_upgrade();
         let mut pending =
             Pending::new(Partials::default(), &positions, next.settings.lateness().is_some());
         let sessions = self.writer.publisher.read(SESSIONS)?;
@@ -71,14 +81,11 @@ impl Job {
         }
         let old_output = self.writer.output.keep_old_copy(table_names())?;
 
-        let mut next = self.state.next(&head.settings);
+        let mut next = self.next_of_upgrade();
         (next.format, next.upgraded_at) = (FORMAT, Some(next.committed_at));
         for table in tables::tables_of(head).filter(|table| lacks_columns(head, *table)) {
             next.republish(table.name());
             next.table_mut(table.name()).columns = table.schema().columns().count();
-        }
-        if head.replaces_tables_at == Some(head.revision) {
-            next.replaces_tables_at = Some(next.revision);
         }
         if head.format == 1 {
             self.leave_format_1(&mut next)?;

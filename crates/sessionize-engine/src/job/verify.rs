@@ -35,9 +35,8 @@ pub fn verify(output: &Output, progress: &dyn Progress) -> Result<Vec<Damaged>> 
     }
     let head =
         output.has_state().then(|| State::open_read_only(output).ok()).flatten().map(|it| it.head);
-    let is_wanted = |table: &dyn Table| {
-        head.as_ref().map_or(table.only_grows().is_none(), |head| table.is_on(head))
-    };
+    let is_wanted =
+        |table: &dyn Table| head.as_ref().map_or(!table.only_grows(), |head| table.is_on(head));
     let mut found = Vec::new();
     for (table, damage) in damaged_tables(output, progress)? {
         found.extend(
@@ -148,7 +147,7 @@ impl Job {
         // No row that starts at the watermark or later is sealed.
         let watermark = self.state.head.watermark().map(|watermark| watermark.micros());
         let lossy = damage.iter().filter(|file| {
-            table.only_grows().is_some() || file.least_cut.is_none() || file.least_cut < watermark
+            table.only_grows() || file.least_cut.is_none() || file.least_cut < watermark
         });
         let mut lossy = Vec::from_iter(lossy.map(|file| file.path.clone()));
         lossy.extend(is_behind_freed.then_some(dir));
@@ -183,7 +182,7 @@ impl Job {
         let mut head = self.state.head.clone();
         let lost = std::mem::replace(&mut head.table_mut(table.name()).rows, left) - left;
         if lost > 0 {
-            let since = table.only_grows().map(|_| jiff::Timestamp::now().as_second());
+            let since = table.only_grows().then(|| jiff::Timestamp::now().as_second());
             head.table_mut(table.name()).whole_since = since;
             self.writer
                 .notices

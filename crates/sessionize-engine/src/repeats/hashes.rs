@@ -11,6 +11,7 @@ use access_log::Event;
 use sessionize_core::codec::{self, DecodeError, Decoder};
 use sessionize_core::key;
 use sessionize_core::time::Timestamp;
+use sessionize_model::PathHash;
 use twox_hash::XxHash3_64;
 
 use super::runs::Member;
@@ -31,15 +32,22 @@ const URL_SHIFT: u32 = 2;
 const HIT_SHIFT: u32 = 9;
 
 /// The part of a code that tells hits apart: by user, host, time, url, status and bytes.
-#[inline]
-pub(crate) fn hit_hash(event: &Event<'_>, user_hash: u64) -> u64 {
-    let url = XxHash3_64::oneshot(event.url);
+#[inline(always)]
+pub(crate) fn hit_hash(event: &Event<'_>, user_hash: u64, path: PathHash) -> u64 {
+    let has_query = event.path().len() < event.url.len();
+    let url = if has_query { XxHash3_64::oneshot(event.url) } else { path.get() };
     let host = if event.host.is_empty() { 0 } else { XxHash3_64::oneshot(event.host) };
     let numbers = event.bytes_sent.rotate_left(16) ^ u64::from(event.status);
-    let words =
-        [user_hash ^ host.rotate_left(32), url, event.timestamp.micros().cast_unsigned(), numbers];
-    let hit = XxHash3_64::oneshot(words.map(u64::to_le_bytes).as_flattened());
+    let sender = mix(user_hash ^ host.rotate_left(32) ^ event.timestamp.micros().cast_unsigned());
+    let hit = mix(sender ^ mix(url ^ numbers).rotate_left(32));
     hit >> 33 << HIT_SHIFT | url >> 57 << URL_SHIFT
+}
+
+/// Spreads each bit over all others, by joining the halves of a wide product.
+#[inline(always)]
+fn mix(word: u64) -> u64 {
+    let product = u128::from(word) * 0x9e37_79b9_7f4a_7c15;
+    product as u64 ^ (product >> 64) as u64
 }
 
 /// Gives each hit of a stored record a random hash if `goes` takes its time and its [hash](hit_hash).
@@ -94,6 +102,7 @@ pub(crate) struct HitHashes {
     records: ShuffleWriter,
     stored: Vec<u8>,
     rest: Vec<u8>,
+    run_ends: Box<[u16; MOST_HITS]>,
 }
 
 impl HitHashes {
@@ -106,6 +115,7 @@ impl HitHashes {
             records: ShuffleWriter::new(1, budget, temp_dir),
             stored: Vec::new(),
             rest: Vec::new(),
+            run_ends: Box::new([0; _]),
         }
     }
 
@@ -161,7 +171,7 @@ impl HitHashes {
     }
 
     fn push_record(&mut self, hits: &[Waiting], oldest: i64, newest: i64) {
-        let Self { stored, rest, .. } = self;
+        let Self { stored, rest, run_ends: ends, .. } = self;
         stored.clear();
         codec::put_u64(stored, hits.len() as u64);
         codec::put_u64(stored, (newest - oldest).unsigned_abs());
@@ -170,10 +180,19 @@ impl HitHashes {
         for (code, hit) in stored[start..].as_chunks_mut::<CODE_BYTES>().0.iter_mut().zip(hits) {
             code.copy_from_slice(&hit.code.to_le_bytes()[..CODE_BYTES]);
         }
-        let mut time = oldest;
-        for run in hits.chunk_by(|one, other| one.time == other.time) {
-            codec::put_i64(stored, run[0].time - std::mem::replace(&mut time, run[0].time));
-            codec::put_u64(stored, run.len() as u64);
+        // Where a run ends cannot be foreseen, so the ends are found without a branch.
+        let mut runs = 0;
+        for (end, [one, other]) in (1_u16..).zip(hits.array_windows()) {
+            ends[runs % MOST_HITS] = end;
+            runs += usize::from(one.time != other.time);
+        }
+        ends[runs] = hits.len() as u16;
+        let (mut time, mut start) = (oldest, 0);
+        for &end in &ends[..=runs] {
+            let run_time = hits[usize::from(start)].time;
+            codec::put_i64(stored, run_time - time);
+            codec::put_u64(stored, (end - start).into());
+            (time, start) = (run_time, end);
         }
 
         let least = hits.iter().map(|hit| hit.place & !1).min().unwrap_or_default();

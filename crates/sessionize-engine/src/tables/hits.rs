@@ -24,7 +24,11 @@ impl Table for Hits {
         head.keeps_hits(&head.settings)
     }
 
-    fn only_grows(&self) -> Option<usize> {
+    fn only_grows(&self) -> bool {
+        true
+    }
+
+    fn full_part_rows(&self, _: usize) -> Option<usize> {
         Some(PART_ROWS / 2)
     }
 

@@ -2,6 +2,7 @@
 //! one line of [`TABLES`].
 
 mod carry;
+mod cuts;
 mod deadlines;
 mod hits;
 mod published;

@@ -88,10 +88,6 @@ impl RowWriter {
         self.records.recycle(partition);
     }
 
-    pub(super) fn slices(&self) -> usize {
-        self.records.partitions() - 1
-    }
-
     /// Takes the record in `key`, `value` and `rest_of_value` as an upsert.
     #[inline]
     pub(super) fn upsert(&mut self, slice: usize, rest_of_value: &[u8]) -> Result<()> {
@@ -103,7 +99,7 @@ impl RowWriter {
 
     /// Takes the record in `key` and `value` as a delete.
     pub(super) fn delete(&mut self) -> Result<()> {
-        self.upsert(self.slices(), &[])
+        self.upsert(self.records.partitions() - 1, &[])
     }
 
     /// Joins all threads' changes: the slices of each shard that has upserts, and the deletes.

@@ -17,6 +17,7 @@ use sessionize_model::{Activity, Facts, Patterns};
 use table_sink::Sieve;
 use window_engine::{ExpiryIndex, Freed, Session, SessionChange};
 
+use super::cuts::Cuts;
 use super::deadlines::{self, Deadlines};
 use super::rows::{BatchBuilder, RowWriter, Slicing};
 use super::table::{
@@ -26,16 +27,12 @@ use super::traffic::{self, SessionStarts};
 use super::user_records::{self, Change, replay, windows};
 use super::users;
 use crate::error::Result;
-use crate::fold::{self, SAMPLE_EVERY};
+use crate::fold;
 use crate::shuffle::Partition;
 use crate::state::{Erased, Head, Store};
 
 /// For each user, when their oldest session is sealed.
 const DEADLINES: Space = Space(9);
-
-/// About how many fragments make a shard, and so a Parquet part: fewer if threads would idle.
-const SHARD_FRAGMENTS: [usize; 2] = [18_000, 40_000];
-const MOST_SHARDS: usize = 512;
 
 pub(super) struct Sessions;
 
@@ -83,17 +80,10 @@ impl Table for Sessions {
     }
 
     fn changes_since(&self, context: &Context<'_>, since: Since) -> Result<Vec<RowWriter>> {
-        let mut samples = vec![(0usize, Vec::new()); context.resources.threads];
-        replay(context, since.revision, &mut samples, |(count, starts), change| {
-            if let SessionChange::Add(session) = change {
-                starts.extend(count.is_multiple_of(SAMPLE_EVERY).then(|| session.span.start()));
-                *count += 1;
-            }
-            Ok(())
+        let cuts = Cuts::of_changes(context, since.revision, |change| match change {
+            SessionChange::Add(session) => Some(session.span.start()),
+            _ => None,
         })?;
-        let starts = samples.into_iter().flat_map(|(_, starts)| starts).collect();
-        let cuts = Cuts::new(starts, context.resources.threads);
-
         let is_sealed = |span| since.sealed >= Some(windows(context).sealed_at(span));
         let mut writers = user_records::row_writers(context, cuts.shards);
         replay(context, since.revision, &mut writers, |rows, change| match change {
@@ -211,12 +201,12 @@ impl<'a> Worker<'a> {
     fn new(context: &'a Context<'a>, cuts: &'a Cuts) -> Self {
         let eighth = context.resources.row_bytes / 8;
         let rows =
-            |shards, budget| RowWriter::new(Slicing::of_shards(shards), budget, context.temp_dir);
+            |budget| RowWriter::new(Slicing::of_shards(cuts.shards), budget, context.temp_dir);
         Self {
             context,
             cuts,
-            sessions: rows(cuts.shards, 5 * eighth),
-            users: rows(cuts.shards.div_ceil(2), 2 * eighth),
+            sessions: rows(5 * eighth),
+            users: rows(2 * eighth),
             starts: SessionStarts::new(context, eighth),
             deadlines: Deadlines::if_sealing(context).zip(Deadlines::if_sealing(context)),
             more_sessions: 0,
@@ -252,13 +242,12 @@ impl<'a> Worker<'a> {
                 self.count(&session, true)?;
                 delete(&mut self.sessions, session.group, session.index, session.span.start())
             }
-            SessionChange::Group { group, is_new, summary, .. } => {
-                if is_new {
-                    self.more_users += 1;
-                } else {
-                    users::delete(&mut self.users, group)?;
+            SessionChange::Group { group, span_before, summary, .. } => {
+                match span_before {
+                    Some(span) => users::delete(&mut self.users, group, span.end())?,
+                    None => self.more_users += 1,
                 }
-                users::upsert(&mut self.users, group, summary)
+                users::upsert(&mut self.users, self.cuts, group, summary)
             }
             _ => Ok(()),
         }
@@ -287,25 +276,6 @@ impl<'a> Worker<'a> {
     }
 }
 
-/// The instants that divide the sessions into slices of about equal size.
-struct Cuts {
-    instants: Vec<Timestamp>,
-    shards: usize,
-}
-
-impl Cuts {
-    fn new(mut sampled_starts: Vec<Timestamp>, threads: usize) -> Self {
-        sampled_starts.sort_unstable();
-        let samples = sampled_starts.len();
-        let [least, most] = SHARD_FRAGMENTS.map(|fragments| fragments / SAMPLE_EVERY);
-        let per_shard = samples.div_ceil(threads).clamp(least, most);
-        let shards = samples.div_ceil(per_shard).clamp(1, MOST_SHARDS);
-        let Slicing { slices, .. } = Slicing::of_shards(shards);
-        let start_of = |slice| sampled_starts.get(slice * samples / slices).copied();
-        Self { instants: (1..slices).filter_map(start_of).collect(), shards }
-    }
-}
-
 fn put_identity(rows: &mut RowWriter, user_id: &[u8], index: u64, start: Timestamp) {
     key::push_time(&mut rows.key, start);
     key::push_group(&mut rows.key, user_id);
@@ -326,7 +296,7 @@ fn identity<'k>(
 fn upsert(rows: &mut RowWriter, cuts: &Cuts, session: &Session<'_, Activity>) -> Result<()> {
     put_identity(rows, session.group, session.index, session.span.start());
     codec::put_u64(&mut rows.value, session.span.micros());
-    rows.upsert(cuts.instants.partition_point(|cut| *cut <= session.span.start()), session.encoded)
+    rows.upsert(cuts.slice_of(session.span.start()), session.encoded)
 }
 
 fn delete(rows: &mut RowWriter, user_id: &[u8], index: u64, start: Timestamp) -> Result<()> {

@@ -37,9 +37,14 @@ pub(crate) trait Table: Sync {
         true
     }
 
-    /// For a table whose rows never change and are in its files alone, how many make a full part. A
-    /// mirror takes such a table only if it asks for it.
-    fn only_grows(&self) -> Option<usize> {
+    /// Whether its rows never change and are in its files alone. A mirror takes such a table only if it
+    /// asks for it.
+    fn only_grows(&self) -> bool {
+        false
+    }
+
+    /// How many of its `rows` make a full part, unless the sink's default suits it.
+    fn full_part_rows(&self, _rows: usize) -> Option<usize> {
         None
     }
 

@@ -1,6 +1,7 @@
-//! The `users` table. Its state is in the users' records, and never expires.
+//! The `users` table, in order of `last_seen`. Its state is in the users' records, and never expires.
 //!
-//! A row's record has the user as its key, and the encoded [`Group`] as an upsert's value.
+//! A row's record has the last hit's time and the user as its key, and the encoded [`Group`] as an
+//! upsert's value.
 
 use arrow_array::ArrayRef;
 use sessionize_core::codec::{Codec, DecodeError, Decoder};
@@ -8,10 +9,11 @@ use sessionize_core::key;
 use sessionize_core::time::Timestamp;
 use sessionize_model::UserTotals;
 use sessionize_model::tables::TableSchema;
-use sessionize_model::tables::users::{Keys, SCHEMA, Values};
+use sessionize_model::tables::users::{Deletes, Keys, SCHEMA, Values};
 use table_sink::Sieve;
 use window_engine::{Freed, Group, SessionChange};
 
+use super::cuts::Cuts;
 use super::rows::{BatchBuilder, KeysThen, RowWriter};
 use super::table::{Context, Merged, Pending, Since, Stage, Table};
 use super::user_records;
@@ -25,6 +27,12 @@ impl Table for Users {
         &SCHEMA
     }
 
+    /// Any user may come back, and then a part is rewritten. With parts that grow as the root of the
+    /// table does, that costs about as much as carrying the other parts over.
+    fn full_part_rows(&self, rows: usize) -> Option<usize> {
+        Some((rows.isqrt() / 5).max(256))
+    }
+
     fn stage(&self) -> Stage {
         Stage::Users
     }
@@ -35,9 +43,13 @@ impl Table for Users {
     }
 
     fn changes_since(&self, context: &Context<'_>, since: Since) -> Result<Vec<RowWriter>> {
-        let mut writers = user_records::row_writers(context, context.resources.partitions());
+        let cuts = Cuts::of_changes(context, since.revision, |change| match change {
+            SessionChange::Group { summary, .. } => Some(summary.span.end()),
+            _ => None,
+        })?;
+        let mut writers = user_records::row_writers(context, cuts.shards);
         user_records::replay(context, since.revision, &mut writers, |rows, change| match change {
-            SessionChange::Group { group, summary, .. } => upsert(rows, group, summary),
+            SessionChange::Group { group, summary, .. } => upsert(rows, &cuts, group, summary),
             _ => Ok(()),
         })?;
         Ok(writers)
@@ -48,7 +60,7 @@ impl Table for Users {
     }
 
     fn deletes(&self) -> Box<dyn BatchBuilder> {
-        Box::new(Keys::default())
+        Box::new(Deletes::default())
     }
 
     fn expiry(&self, _: &Head, floor: Timestamp) -> Result<Option<(&'static str, i64)>> {
@@ -68,21 +80,41 @@ impl Table for Users {
     }
 }
 
-#[inline]
-pub(super) fn upsert(rows: &mut RowWriter, user_id: &[u8], user: &Group<UserTotals>) -> Result<()> {
-    key::push_group(&mut rows.key, user_id);
-    user.encode(&mut rows.value);
-    rows.upsert(key::partition(&rows.key, rows.slices()), &[])
+fn put_identity(rows: &mut RowWriter, user_id: &[u8], last_seen: Timestamp) {
+    key::push_time(&mut rows.key, last_seen);
+    rows.key.extend_from_slice(user_id);
 }
 
-pub(super) fn delete(rows: &mut RowWriter, user_id: &[u8]) -> Result<()> {
-    key::push_group(&mut rows.key, user_id);
+#[inline]
+pub(super) fn upsert(
+    rows: &mut RowWriter,
+    cuts: &Cuts,
+    user_id: &[u8],
+    user: &Group<UserTotals>,
+) -> Result<()> {
+    put_identity(rows, user_id, user.span.end());
+    user.encode(&mut rows.value);
+    rows.upsert(cuts.slice_of(user.span.end()), &[])
+}
+
+pub(super) fn delete(rows: &mut RowWriter, user_id: &[u8], last_seen: Timestamp) -> Result<()> {
+    put_identity(rows, user_id, last_seen);
     rows.delete()
+}
+
+impl BatchBuilder for Deletes {
+    fn push(&mut self, key: &[u8], _: &[u8]) -> Result<(), DecodeError> {
+        key::split_time(key).map(|(last_seen, user_id)| self.push(user_id, last_seen))
+    }
+
+    fn finish(&mut self) -> Vec<ArrayRef> {
+        self.finish()
+    }
 }
 
 impl BatchBuilder for Keys {
     fn push(&mut self, key: &[u8], _: &[u8]) -> Result<(), DecodeError> {
-        key::split_group(key).map(|(user_id, _)| self.push(user_id))
+        key::split_time(key).map(|(_, user_id)| self.push(user_id))
     }
 
     fn finish(&mut self) -> Vec<ArrayRef> {

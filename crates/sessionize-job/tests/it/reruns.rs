@@ -220,3 +220,23 @@ fn a_file_name_is_never_used_for_other_contents() {
         }
     }
 }
+
+#[test]
+fn users_who_come_back_rewrite_only_their_own_parts() {
+    let scratch = Scratch::new();
+    let hit = |user: i64, second| Hit::get(&format!("2001:db8::{user}"), second, "/");
+    let mut log = Log::of((0..9000).map(|user| hit(user, user)));
+    scratch.write("access.log", &log.bytes);
+    scratch.run(&["access.log"]).counts(9000);
+    let before = table_files(&scratch.out(), "users");
+
+    for back in [hit(1, 20_000), hit(2, 20_000), hit(5000, 20_000)] {
+        log.accepted(&back.ncsa(), back);
+    }
+    scratch.write("access.log", &log.bytes);
+    scratch.run(&["access.log"]).counts(3);
+    let after = table_files(&scratch.out(), "users");
+    let rewritten = before.iter().filter(|part| !after.contains(part)).count();
+    assert!(before.len() >= 9 && rewritten == 2, "{rewritten} of {}", before.len());
+    assert_tables(&scratch.out(), &log.hits, &Settings::default());
+}

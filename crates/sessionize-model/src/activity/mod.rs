@@ -40,7 +40,7 @@ pub struct Counts {
 }
 
 impl Counts {
-    #[inline]
+    #[inline(always)]
     fn add(&mut self, hit: Hit<'_>) {
         let event = hit.event;
         self.hits += 1;

@@ -26,7 +26,7 @@ pub struct TableSchema {
     /// How many columns the table had when it was first released. Later ones follow those, and may
     /// be null.
     pub original_columns: usize,
-    /// The columns that a delete names, and then the others.
+    /// The columns that a record's key gives, and then the others.
     pub(super) groups: [&'static [Column]; 2],
 }
 

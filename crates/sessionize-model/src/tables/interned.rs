@@ -96,7 +96,17 @@ impl<const CELLS: usize> Default for Interner<CELLS> {
 impl<const CELLS: usize> Interner<CELLS> {
     #[inline]
     pub(super) fn number<'a>(&mut self, text: &'a [u8]) -> Numbered<'a> {
-        self.number_by(self.hasher.hash_one(text), text)
+        self.number_by(self.hash(text), text)
+    }
+
+    #[inline]
+    pub(super) fn hash(&self, text: &[u8]) -> u64 {
+        self.hasher.hash_one(text)
+    }
+
+    #[inline]
+    pub(super) fn cell(&self, hash: u64) -> &u64 {
+        &self.cells[hash as usize % CELLS]
     }
 
     /// For a text that `hash` stands for.

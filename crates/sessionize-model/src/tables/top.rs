@@ -140,7 +140,7 @@ impl Default for DayRankings {
 
 impl DayRankings {
     /// Counts a hit in every dimension but its client, which mostly repeats.
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, hit: Hit<'_>) {
         let event = hit.event;
         self.statuses[usize::from(event.status)] += 1;

@@ -184,7 +184,7 @@ impl Accumulator for Traffic {
     /// The columns read what they need from the window itself.
     type Output<'a> = &'a Self;
 
-    #[inline]
+    #[inline(always)]
     fn add(&mut self, hit: Hit<'_>) {
         let event = hit.event;
         self.hits += 1;

@@ -1,9 +1,11 @@
 //! The `users` table: a row for each user, made from the totals over all their sessions.
 
+use arrow_array::ArrayRef;
+use sessionize_core::time::Timestamp;
 use window_engine::Group;
 
 use super::TableSchema;
-use super::columns::{Count, OptionalCount, Time, columns};
+use super::columns::{ColumnType, Count, OptionalCount, Time, columns};
 use super::text::Text;
 use crate::UserTotals;
 
@@ -11,7 +13,7 @@ use crate::UserTotals;
 pub static SCHEMA: TableSchema = TableSchema {
     name: "users",
     key: &["user_id"],
-    cut_by: None,
+    cut_by: Some("last_seen"),
     original_columns: 8,
     groups: [Keys::COLUMNS, Values::COLUMNS],
 };
@@ -43,5 +45,22 @@ columns! {
         last_seen: Time = user.span.end(),
         /// The sessions that are people's visits.
         person_visits: OptionalCount = u64::try_from(user.totals.person_visits).ok(),
+    }
+}
+
+/// Builds the columns by which a delete names a row: the user, and the row's `last_seen`.
+#[derive(Default)]
+pub struct Deletes(Keys, Time);
+
+impl Deletes {
+    /// Adds a delete.
+    pub fn push(&mut self, user_id: &[u8], last_seen: Timestamp) {
+        self.0.push(user_id);
+        self.1.push(last_seen);
+    }
+
+    /// Takes the deletes so far, as an array for each column.
+    pub fn finish(&mut self) -> Vec<ArrayRef> {
+        [self.0.finish(), vec![self.1.finish()]].concat()
     }
 }

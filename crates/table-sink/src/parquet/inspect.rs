@@ -42,7 +42,7 @@ pub(super) fn stored(sink: &ParquetSink, table: &Table) -> Result<Option<Stored>
         problem,
         discard: dir.clone(),
     };
-    let Some(manifest) = disk::read_record::<Manifest>(&dir.join(MANIFEST), &dir)? else {
+    let Some(manifest) = Manifest::read(&dir, table)? else {
         return if sizes.is_empty() {
             Ok(None)
         } else {

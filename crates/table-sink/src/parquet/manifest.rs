@@ -6,7 +6,8 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::part::checksum;
-use crate::{Snapshot, Table};
+use crate::error::Result;
+use crate::{Snapshot, Table, disk};
 
 /// A dot-file, which globs and Parquet readers pass over.
 pub(super) const MANIFEST: &str = ".manifest";
@@ -54,6 +55,17 @@ impl Manifest {
             parts,
             properties,
         }
+    }
+
+    /// Reads the one in `dir`. If `table` has been given a cut since, any part may hold any value.
+    pub(super) fn read(dir: &Path, table: &Table) -> Result<Option<Self>> {
+        let mut manifest = disk::read_record::<Self>(&dir.join(MANIFEST), dir)?;
+        if let Some(Self { layout: Layout { cut: cut @ None, .. }, parts, .. }) = &mut manifest {
+            *cut = Layout::of(table).cut;
+            let range = cut.as_ref().map(|_| (i64::MIN, i64::MAX));
+            parts.iter_mut().for_each(|part| part.range = range);
+        }
+        Ok(manifest)
     }
 
     pub(super) fn snapshot(&self) -> Snapshot {

@@ -6,7 +6,7 @@ use std::io;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::mpsc::{SyncSender, sync_channel};
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -131,8 +131,23 @@ fn random() -> u64 {
     RandomState::new().hash_one((SystemTime::now(), std::process::id()))
 }
 
-/// Encoding waits for the disk once this many files are open and unsynced.
-const MAX_UNSYNCED_FILES: usize = 4;
+/// Encoding waits for the disk once this many files are being synced, and as many are waiting.
+const MAX_UNSYNCED_FILES: usize = 12;
+
+/// Syncs files in groups, so that small ones wait for the disk together.
+fn sync_all(queue: &Receiver<(PathBuf, File)>) -> Result<()> {
+    while let Ok(first) = queue.recv() {
+        let group =
+            Vec::from_iter([first].into_iter().chain(queue.try_iter()).take(MAX_UNSYNCED_FILES));
+        // This starts to write a file. Pages that are being written stay in the cache.
+        #[cfg(target_os = "linux")]
+        for (_, file) in &group[1..] {
+            let _ = rustix::fs::fadvise(file, 0, None, rustix::fs::Advice::DontNeed);
+        }
+        group.iter().try_for_each(|(path, file)| file.sync_data().or_cannot("sync", path))?;
+    }
+    Ok(())
+}
 
 /// A table's next version while it is written. Dropped unpublished, it removes itself, which
 /// gives a full disk its space back.
@@ -179,9 +194,7 @@ impl Draft {
         disk::create_dir(&sink.root)?;
         dir.parent().map_or(Ok(()), disk::create_inner_dir)?;
         let (files, queue) = sync_channel::<(PathBuf, File)>(MAX_UNSYNCED_FILES);
-        let sync = move || {
-            queue.iter().try_for_each(|(path, file)| file.sync_data().or_cannot("sync", &path))
-        };
+        let sync = move || sync_all(&queue);
         let thread = thread::Builder::new().spawn(sync).or_cannot("start a thread for", &dir)?;
         let _claim = sink.in_use.claim(&dir);
         let live = sink.dir_of(table);

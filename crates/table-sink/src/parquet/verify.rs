@@ -67,7 +67,7 @@ fn damage_in(
     };
     let mut parts =
         files.iter().filter(|path| path.extension().is_some_and(|end| end == "parquet"));
-    match disk::read_record::<Manifest>(&dir.join(MANIFEST), dir) {
+    match Manifest::read(dir, table) {
         Ok(Some(manifest)) => {
             for part in &manifest.parts {
                 let decode = || PartReader::open(dir, part)?.rows(table, |_, _| Ok(()));
@@ -93,7 +93,7 @@ pub(super) fn drop_parts(sink: &ParquetSink, table: &Table, damage: &[Damage]) -
     let _no_load = sink.in_use.claim(dir).ok_or_else(|| SinkError::busy(table))?;
     staging::recover(sink, table)?;
     let path = dir.join(MANIFEST);
-    let manifest = disk::read_record::<Manifest>(&path, dir)?;
+    let manifest = Manifest::read(dir, table)?;
     let mut manifest = manifest.ok_or_else(|| SinkError::damaged_part(&path, "is missing"))?;
     manifest.parts.retain(|part| damage.iter().all(|damage| !damage.path.ends_with(&part.name)));
 

@@ -84,6 +84,24 @@ fn only_parts_that_lose_rows_are_read_and_rewritten() {
 }
 
 #[test]
+fn a_table_that_gains_a_cut_keeps_its_rows_and_gets_parts_of_the_size_that_it_asks_for() {
+    let rig = Rig::<Parquet>::empty();
+    let deliver = |table: Table, from, upserts: &[Row], deletes: &[Row]| {
+        let rows = if from == 0 {
+            MemoryRows::new().with_upserts([batch(upserts)])
+        } else {
+            changes(upserts, deletes)
+        };
+        let window = Window::new(table, at(from), at(from + 1), Arc::new(rows));
+        rig.deliver(&window.with_exact_deletes()).unwrap();
+    };
+    deliver(Table::new("t", batch(&[]).schema(), &["id"]).unwrap(), 0, &rows(0..4001, "a"), &[]);
+    deliver(table().with_full_part_rows(250), 1, &[], &rows([4000], ""));
+    assert_eq!(rig.destination.rows(), rows(0..4000, "a"));
+    assert!(rig.destination.batches().map(|batch| batch.num_rows()).eq([1000; 4]));
+}
+
+#[test]
 fn small_commits_leave_few_files_and_an_empty_table_one() {
     let rig = Rig::<Parquet>::holding(&[]);
     for n in 0..80 {

@@ -149,7 +149,7 @@ impl<'s, A: Accumulator, T: Totals<A>, R: StateReader, W: StateWriter>
         let joiner = &mut self.joiner;
         joiner.close(report)?;
 
-        let is_new = self.before.is_none();
+        let span_before = self.before.as_ref().map(|before| before.span);
         let mut summary = self.before.take().unwrap_or_else(|| Group { span, ..Group::default() });
         summary.sessions = joiner.pages.next_index();
         summary.most_sessions = summary.most_sessions.max(summary.sessions);
@@ -159,7 +159,8 @@ impl<'s, A: Accumulator, T: Totals<A>, R: StateReader, W: StateWriter>
         summary.revision = joiner.revision;
         summary.totals.merge(&mem::take(&mut joiner.totals));
         joiner.pages.end_group(&summary)?;
-        report(SessionChange::Group { group: &joiner.group, is_new, summary: &summary })
+        let (group, is_new) = (&joiner.group[..], span_before.is_none());
+        report(SessionChange::Group { group, is_new, span_before, summary: &summary })
     }
 
     /// Passes the joiner the stored sessions that start by `next_fragment`, or all of them.

@@ -81,6 +81,8 @@ pub enum SessionChange<'a, A, T> {
         group: &'a [u8],
         /// Whether this batch is the first to mention it.
         is_new: bool,
+        /// Its span before the batch, unless it is new or is only being reported again.
+        span_before: Option<Span>,
         /// Its figures after the batch.
         summary: &'a Group<T>,
     },

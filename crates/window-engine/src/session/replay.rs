@@ -53,7 +53,12 @@ impl<A: Accumulator, T: Totals<A>> SessionWindows<A, T> {
             if let Kind::Head(encoded) = record.kind {
                 decode::<E>(&mut summary, encoded)?;
                 if summary.revision > revision {
-                    report(SessionChange::Group { group, is_new: false, summary: &summary })?;
+                    report(SessionChange::Group {
+                        group,
+                        is_new: false,
+                        span_before: None,
+                        summary: &summary,
+                    })?;
                 }
             }
             reader.advance()?;

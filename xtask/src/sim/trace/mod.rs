@@ -9,7 +9,7 @@ mod launcher;
 use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
@@ -182,13 +182,23 @@ impl Tracer<'_> {
         } else if call.effect == Effect::Sync {
             self.renamed_into.remove(&call.path);
             return Ok(Some(OnReturn::NoteSync(call.handle)));
-        } else if call.effect == Effect::Rename {
-            let dir = call.path.parent().filter(|dir| !dir.ends_with("staging"));
-            self.renamed_into.extend(dir.map(PathBuf::from));
+        } else if must_be_synced(call.effect, &call.path) {
+            self.renamed_into.extend(call.path.parent().map(PathBuf::from));
         } else if matches!(call.effect, Effect::Write | Effect::Resize) {
             unless_gone(self.unsynced.before_write(&call.handle))?;
         }
         Ok(None)
+    }
+}
+
+/// Whether the directory of `path` must be synced after this call. Incoming parts count only once they
+/// have a manifest, as a read that starts over throws them away.
+fn must_be_synced(effect: Effect, path: &Path) -> bool {
+    let lies_in = |name, depth| path.ancestors().nth(depth).is_some_and(|dir| dir.ends_with(name));
+    if lies_in("incoming", 2) {
+        effect == Effect::Create && path.ends_with(".manifest")
+    } else {
+        effect == Effect::Rename && !lies_in("staging", 1)
     }
 }
 
@@ -200,7 +210,6 @@ fn unless_gone(result: io::Result<()>) -> io::Result<()> {
 #[cfg(test)]
 mod tests {
     use std::fs;
-    use std::path::Path;
 
     use super::*;
     use crate::sim::fault::Fault;

@@ -33,7 +33,9 @@ class Stages:
 
     def run(self, step: Any, inputs: Java, tasks: int, partitions: int) -> tuple[Java, list[Json]]:
         """The shuffle of `partitions` that the step fills, and its tasks' reports."""
-        shared = {name: self.job.get(name) for name in ("settings", "secret_check", "folded", "memory")}
+        shared = {
+            name: self.job.get(name) for name in ("settings", "secret_check", "folded", "memory")
+        }
         orders = json.dumps({**shared, "partitions": partitions, "step": step}).encode()
         spark, hadoop = self.context._jsc.getConf(), self.context._jsc.hadoopConfiguration()
         arguments = self.job["binary"], orders, tasks, spark, hadoop

@@ -17,7 +17,7 @@ const NEWEST: i64 = OPEN + DAY;
 /// Enough for a HyperLogLog to switch to registers.
 const CROWD: i64 = 1600;
 /// A client with enough sessions for pages.
-const REGULAR: &str = "192.0.2.200";
+pub(super) const REGULAR: &str = "192.0.2.200";
 
 #[derive(Default)]
 pub(super) struct Logs {
@@ -30,7 +30,7 @@ pub(super) struct Logs {
 }
 
 impl Logs {
-    pub(super) fn pinned() -> Self {
+    pub(super) fn pinned(format: u32) -> Self {
         let mut logs = Self::default();
         ncsa(&mut logs.old, (0..60).map(|n| varied(n, n * 25)));
         ncsa(&mut logs.old, (0..3).map(|n| plain(REGULAR, n * 1000)));
@@ -51,7 +51,7 @@ impl Logs {
             logs.piped.accepted(&member(n).json(), member(n));
         }
         for log in [&mut logs.old, &mut logs.live, &mut logs.w3c, &mut logs.piped] {
-            log.hits.iter_mut().for_each(|hit| hit.is_earlier = true);
+            log.hits.iter_mut().for_each(|hit| hit.is_earlier = format == 1);
         }
         logs
     }

@@ -2,6 +2,7 @@
 
 mod stored;
 
+use access_log::Event;
 use access_log::Served;
 use arrow_array::ArrayRef;
 
@@ -131,6 +132,15 @@ pub struct SenderNumbers {
     agent: i32,
 }
 
+/// Where a hit stands, and the hashes of its texts that vary most. See [`Rows::prepare`].
+#[derive(Clone, Copy, Default)]
+pub struct Prepared {
+    source_id: u64,
+    byte_offset: u64,
+    path: u64,
+    referer: u64,
+}
+
 /// Builds the table's rows.
 #[derive(Default)]
 pub struct Rows {
@@ -175,7 +185,20 @@ impl Rows {
         (self.rows, senders + requests + self.referers.bytes + self.other_bytes)
     }
 
-    /// Adds the row of the hit at an offset of a source.
+    /// The first step for the event at an offset of a source. It also returns the memory that its row will
+    /// need, which a caller can load for many events at once.
+    #[inline]
+    pub fn prepare(
+        &self,
+        (source_id, byte_offset): (u64, u64),
+        event: &Event<'_>,
+    ) -> (Prepared, [&u64; 2]) {
+        let (path, referer) = (self.paths.hash(event.path()), self.referers.hash(event.referer));
+        let cells = [self.paths.cell(path), self.referers.cell(referer)];
+        (Prepared { source_id, byte_offset, path, referer }, cells)
+    }
+
+    /// Adds the row of a hit whose event was [prepared](Self::prepare).
     ///
     /// # Panics
     ///
@@ -183,7 +206,7 @@ impl Rows {
     #[inline]
     pub fn push(
         &mut self,
-        (source_id, byte_offset): (u64, u64),
+        prepared: &Prepared,
         hit: Hit<'_>,
         user_id: &[u8],
         sender: &Sender<'_>,
@@ -220,13 +243,13 @@ impl Rows {
             bot,
             method: self.methods.number(event.method),
             host: self.hosts.number(event.host),
-            path: self.paths.number(hit.path),
+            path: self.paths.number_by(prepared.path, hit.path),
             query: self.queries.number(query),
-            referer: self.referers.number(event.referer),
+            referer: self.referers.number_by(prepared.referer, event.referer),
             logged_url: (!is_plain).then_some(event.url),
         };
         self.other_bytes += texts.logged_url.map_or(0, <[u8]>::len) + hit.packed_place.len();
-        self.keys.push(source_id, byte_offset, hit);
+        self.keys.push(prepared.source_id, prepared.byte_offset, hit);
         self.values.push(hit, texts, &Place::unpack(hit.packed_place));
         self.rows += 1;
     }

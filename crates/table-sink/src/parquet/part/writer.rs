@@ -47,6 +47,12 @@ impl<'a> PartWriter<'a> {
     /// Writes a batch of the table's rows. Even one without rows starts a part.
     pub(crate) fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         let (rows, bytes, table) = (batch.num_rows(), decoded_bytes(batch), self.draft.table());
+        let most_rows = MAX_PART_FULLS.saturating_mul(table.full_part_rows()).max(1);
+        let room = most_rows - self.open.as_ref().map_or(0, |open| open.part.rows);
+        if rows > room {
+            self.write(&batch.slice(0, room))?;
+            return self.write(&batch.slice(room, rows - room));
+        }
         if rows > 1 && (bytes > self.row_group_bytes / 4 || rows > MAX_GROUP_ROWS / 4) {
             self.write(&batch.slice(0, rows / 2))?;
             return self.write(&batch.slice(rows / 2, rows - rows / 2));
@@ -64,7 +70,7 @@ impl<'a> PartWriter<'a> {
         self.in_group = (self.in_group.0 + rows, self.in_group.1 + bytes);
         let Part { rows, decoded_bytes, .. } = open.part;
         self.open = Some(open);
-        if rows >= MAX_PART_FULLS * table.full_part_rows() || decoded_bytes >= MAX_PART_BYTES {
+        if rows == most_rows || decoded_bytes >= MAX_PART_BYTES {
             self.close()?;
         }
         Ok(())

@@ -19,7 +19,7 @@ use parquet::schema::types::ColumnDescPtr;
 
 use super::bits;
 use super::integers::Integers;
-use super::pages::{CODEC, Compressor, Pages};
+use super::pages::{CODEC, Compressor, NUMBERS_CODEC, Pages};
 use super::strings::Strings;
 use crate::parquet::part::measure::{as_int64, widen};
 
@@ -52,6 +52,7 @@ struct Tally {
     page_counts: Vec<PageEncodingStats>,
     /// For the pages of one encoding.
     compression_pays: Option<(Encoding, bool)>,
+    has_numbers_codec: bool,
 }
 
 impl Tally {
@@ -89,17 +90,27 @@ impl Chunk {
         };
 
         let values = &page[levels_len..];
-        let pays = match tally.compression_pays {
-            Some((judged, pays)) if judged == encoding => pays,
-            _ => compressor.pays(values)?,
-        };
-        if values.len() >= MIN_TELLING_BYTES {
-            tally.compression_pays = Some((encoding, pays));
-        }
-        if pays {
-            compressor.compress(page)?;
+        let is_telling = values.len() >= MIN_TELLING_BYTES;
+        // Every question by time reads the cut column, so that one keeps the faster codec.
+        tally.has_numbers_codec = self.strings.is_whole
+            && encoding == Encoding::PLAIN
+            && is_telling
+            && !self.is_cut
+            && self.column.physical_type() != Type::BOOLEAN;
+        if tally.has_numbers_codec {
+            compressor.compress_numbers(page)?;
         } else {
-            compressor.store(page);
+            let pays = match tally.compression_pays {
+                Some((judged, pays)) if judged == encoding => pays,
+                _ => compressor.pays(values)?,
+            };
+            tally.compression_pays =
+                is_telling.then_some((encoding, pays)).or(tally.compression_pays);
+            if pays {
+                compressor.compress(page)?;
+            } else {
+                compressor.store(page);
+            }
         }
         self.pages.push(&mut compressor.packed, page.len(), |buf| Page::DataPage {
             buf,
@@ -152,7 +163,7 @@ impl Chunk {
         let encodings = tally.page_counts.iter().map(|pages| pages.encoding);
         let uncompressed_len = dictionary.uncompressed_len + self.pages.uncompressed_len;
         let metadata = metadata
-            .set_compression(CODEC)
+            .set_compression_codec(if tally.has_numbers_codec { NUMBERS_CODEC } else { CODEC })
             .set_encodings(encodings.chain([Encoding::RLE]).collect())
             .set_page_encoding_stats(tally.page_counts)
             .set_num_values(tally.rows as i64)

@@ -3,7 +3,7 @@
 use std::mem;
 
 use bytes::Bytes;
-use parquet::basic::Compression;
+use parquet::basic::CompressionCodec;
 use parquet::column::page::{CompressedPage, Page, PageWriter};
 use parquet::errors::{ParquetError, Result};
 use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
@@ -12,18 +12,21 @@ use super::bits;
 
 /// `LZ4_RAW` is hardly faster here, and parquet-java, which Spark uses, can fail to filter by a
 /// dictionary page of over 8 KiB in that codec (apache/parquet-java#3478).
-pub(super) const CODEC: Compression = Compression::SNAPPY;
+pub(super) const CODEC: CompressionCodec = CompressionCodec::SNAPPY;
+/// For a long page of plain numbers. It takes an offset to two bytes, where Snappy leaves five.
+pub(super) const NUMBERS_CODEC: CompressionCodec = CompressionCodec::ZSTD;
 const SAMPLE_BYTES: usize = 8 << 10;
 
 pub(super) struct Compressor {
     snappy: snap::raw::Encoder,
+    zstd: zstd::bulk::Compressor<'static>,
     /// The latest output.
     pub(super) packed: Vec<u8>,
 }
 
 impl Default for Compressor {
     fn default() -> Self {
-        Self { snappy: snap::raw::Encoder::new(), packed: Vec::new() }
+        Self { snappy: snap::raw::Encoder::new(), zstd: Default::default(), packed: Vec::new() }
     }
 }
 
@@ -33,6 +36,15 @@ impl Compressor {
         self.packed.resize(snap::raw::max_compress_len(page.len()), 0);
         let len = self.snappy.compress(page, &mut self.packed);
         self.packed.truncate(len.map_err(|error| ParquetError::External(error.into()))?);
+        Ok(())
+    }
+
+    /// Like [`compress`](Self::compress), in [`NUMBERS_CODEC`].
+    pub(super) fn compress_numbers(&mut self, page: &[u8]) -> Result<()> {
+        self.packed.clear();
+        self.packed.reserve(zstd::zstd_safe::compress_bound(page.len()));
+        self.zstd.set_compression_level(1)?;
+        self.zstd.compress_to_buffer(page, &mut self.packed)?;
         Ok(())
     }
 
