@@ -94,9 +94,7 @@ def browser(request):
 @pytest.fixture
 def page(browser):
     """Whatever a test does there must cause no error, and no request to elsewhere."""
-    # Firefox ESR cannot be told to emulate these.
-    media = dict.fromkeys(["color_scheme", "contrast", "forced_colors", "reduced_motion"], "null")
-    context = browser.new_context(viewport={"width": 1280, "height": 800}, **media)
+    context = browser.new_context(viewport={"width": 1280, "height": 800})
     page, errors, requests = context.new_page(), [], []
     page.on("pageerror", lambda error: errors.append(error.message))
     context.on("request", lambda sent: requests.append(sent.url))

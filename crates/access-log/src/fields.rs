@@ -155,12 +155,12 @@ impl<'a> Fields<'a> {
     }
 }
 
-/// Traefik writes this word for a header that it was told to hide.
+/// Traefik writes `REDACTED` for a header that it was told to hide.
 #[inline(always)]
 fn unredacted(header: &[u8]) -> &[u8] {
-    if header.len() == 8 {
+    if matches!(header.len(), 3 | 8) {
         std::hint::cold_path();
-        return if header == b"REDACTED" { b"" } else { header };
+        return if matches!(header, b"n/a" | b"REDACTED") { b"" } else { header };
     }
     header
 }

@@ -51,6 +51,16 @@ pub struct Joiner {
 }
 
 impl Joiner {
+    /// One that goes on where another had these [recent requests](Self::recent_requests).
+    pub fn after_requests(requests: &[u64]) -> Self {
+        Self { requests: requests.iter().copied().collect(), ..Self::default() }
+    }
+
+    /// Hashes of the requests whose further records it would blank.
+    pub fn recent_requests(&self) -> Vec<u64> {
+        self.requests.iter().copied().collect()
+    }
+
     /// Whether any line of `block` may be [wanted](Self::wants). It judges by the first.
     pub fn looks_at(&self, block: &[u8], is_table: bool) -> bool {
         let first = trim(&block[..memchr(b'\n', block).unwrap_or(block.len())]);

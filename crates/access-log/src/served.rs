@@ -22,6 +22,8 @@ pub enum Served {
     Data,
     /// Anything that a browser fetched before it was asked to.
     Prefetch,
+    /// What a browser went to, with no type that tells a page from a file.
+    Navigation,
 }
 
 /// What each header says alone.
@@ -39,7 +41,8 @@ impl Signs {
         let content = if status < 300 { self.content } else { Served::Unknown };
         match (self.destination, content) {
             _ if self.is_prefetch => Served::Prefetch,
-            (Served::Unknown, _) | (Served::Document, Served::Download | Served::Feed) => content,
+            (Served::Document, Served::Unknown) => Served::Navigation,
+            (Served::Unknown | Served::Document, _) => content,
             (destination, _) => destination,
         }
     }

@@ -1,16 +1,16 @@
 //! Passes the new lines of some sources to the consumers, and moves each source past them.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::io::{self, Read};
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use access_log::Parser;
+use access_log::{Joiner, Parser};
 use sessionize_core::state::StateStore;
 use sessionize_core::time::Span;
 
-use crate::catalog::{Doubt, KnownSource, Positions};
+use crate::catalog::{Catalog, Doubt, KnownSource, Positions};
 use crate::chunk::{self, Chunker, LaterHeaders, ParsedChunk, SourceOutcome};
 use crate::discover::Sources;
 use crate::error::{Error, ReadSummary, Warning};
@@ -32,7 +32,7 @@ pub(crate) struct Context<'a, S> {
     pub stat_cache: &'a StatCache,
     pub scratch: &'a Arc<Scratch>,
     /// The files whose [`Doubt`] has proved true.
-    pub overruled: &'a HashSet<PathBuf>,
+    pub overruled: &'a HashMap<PathBuf, Doubt>,
 }
 
 /// A source with new lines, and what was known of it before.
@@ -65,11 +65,12 @@ impl<S: StateStore> Context<'_, S> {
             let line = if known.ends_mid_line { OpenLine::rest_at } else { OpenLine::at };
             let content = Content::open(source, temp_dir, Some(progress))?;
             // A pipe cannot be read again, should a guess prove wrong.
-            let later = if source.stat().is_none() || read_in_order.contains(&source.path) {
-                LaterHeaders::Scanned(Box::new((
-                    Parser::with_config(&options.config),
-                    Default::default(),
-                )))
+            let joiner = Joiner::after_requests(&known.recent_requests);
+            let later = if source.stat().is_none()
+                || read_in_order.contains(&source.path)
+                || joiner.depends_on_order()
+            {
+                LaterHeaders::Scanned(Box::new((Parser::with_config(&options.config), joiner)))
             } else {
                 LaterHeaders::Guessed(plan.header.clone())
             };
@@ -117,6 +118,9 @@ impl<S: StateStore> Context<'_, S> {
             positions.chunks.entry(*id).or_default().push((chunk.start, known.lines));
             (known.position, known.lines) = (chunk.end, known.lines + chunk.stats.lines);
             cells.extend(&chunk.cells);
+            if !chunk.stats.recent_requests.is_empty() {
+                known.recent_requests.clone_from(&chunk.stats.recent_requests);
+            }
         }
         if known.position == 0 {
             return Ok(0);
@@ -146,8 +150,11 @@ impl<S: StateStore> Context<'_, S> {
                 known_id,
                 known_span,
                 may_be_edited,
+                starts_alike: true,
                 open_line_at,
             });
+        } else if plan.identity == Identity::New {
+            positions.doubts.extend(self.doubt_of_new(source, *id, &known, &positions.catalog)?);
         }
         let position = known.position;
         positions.catalog.advance(
@@ -156,6 +163,37 @@ impl<S: StateStore> Context<'_, S> {
             Fingerprint { cells, opening: plan.probe.opening.clone() },
         );
         Ok(position)
+    }
+
+    /// Suspects a new source of being the one whose place it has, if it starts at the same time.
+    fn doubt_of_new(
+        &self,
+        source: &Source,
+        id: u64,
+        new: &KnownSource,
+        catalog: &Catalog,
+    ) -> Result<Option<Doubt>, Error> {
+        let rotated = source.sibling_of().and_then(|anchor| self.stat_cache.at(anchor));
+        let here = self.stat_cache.known_here(source).map(|(id, _)| id);
+        let start = |known: &KnownSource| known.span().map(|span| span.start());
+        for known_id in here.chain(rotated.and_then(|cached| cached.role.source_id())) {
+            let old = catalog.source(self.store, known_id)?;
+            if self.options.comparable_from.is_some_and(|least| known_id >= least)
+                && new.lines >= old.lines
+                && start(new).is_some_and(|time| start(&old) == Some(time))
+            {
+                return Ok(Some(Doubt {
+                    path: source.path.clone(),
+                    id,
+                    known_id,
+                    known_span: old.span(),
+                    may_be_edited: true,
+                    starts_alike: false,
+                    open_line_at: None,
+                }));
+            }
+        }
+        Ok(None)
     }
 }
 

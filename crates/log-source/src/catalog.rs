@@ -42,6 +42,9 @@ pub struct KnownSource {
     /// The ids of the sources that it is an edited form of.
     #[serde(default)]
     pub(crate) replaces: Vec<u64>,
+    /// The hashes of the requests whose further records may be still to come.
+    #[serde(default)]
+    pub(crate) recent_requests: Vec<u64>,
 }
 
 impl KnownSource {
@@ -193,6 +196,9 @@ pub struct Doubt {
     pub known_span: Option<Span>,
     /// Whether it may be an edited form of that source. Otherwise it may be an old copy.
     pub may_be_edited: bool,
+    /// Whether it starts with that source's bytes. If not, it has taken that one's place and starts at
+    /// the same time, as after all its addresses were masked.
+    pub starts_alike: bool,
     /// Where its last line starts, if that has no line end and so may be cut.
     pub open_line_at: Option<u64>,
 }

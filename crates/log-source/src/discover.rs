@@ -21,7 +21,8 @@ use crate::live_pipe::LivePipe;
 use crate::pipe::Pipe;
 use crate::scratch::Scratch;
 use crate::source::{Content, FileStat, Kind, Origin, Source, is_url};
-use crate::{bucket, spool};
+use crate::stream::Archive;
+use crate::{archive, bucket, probe, spool};
 
 /// Tells whether a directory is never searched for logs.
 pub(crate) type SkipDir<'a> = &'a dyn Fn(&Path) -> bool;
@@ -251,8 +252,8 @@ impl Listing<'_> {
     }
 }
 
-/// Shows `visit` the lines of the one file or pipe at `path`, or of a bucket's first object, until it breaks. A line that is too
-/// long to be parsed is cut short.
+/// Shows `visit` the lines of the one file or pipe at `path`, of a bucket's first object, or of an
+/// archive's first log, until it breaks. A line that is too long to be parsed is cut short.
 pub fn visit_first_lines(
     path: &Path,
     mut visit: impl FnMut(&[u8]) -> ControlFlow<()>,
@@ -266,7 +267,8 @@ pub fn visit_first_lines(
         named.discover(&|_| false, &scratch, &mut |source| first = first.take().or(Some(source)));
     failures.into_iter().next().map_or(Ok(()), Err)?;
     if let Some(source) = first {
-        let lines = Content::open(&source, None, None)
+        let lines = first_log_in(source, &scratch)
+            .and_then(|source| Content::open(&source, None, None))
             .and_then(|content| each_line(content.into_stream(), |line| visit(line.text())));
         let last = lines.map_err(|error| SourceError::unreadable(path, error))?;
         if let Some((line, _)) = last.filter(|(line, _)| !line.text().is_empty()) {
@@ -274,4 +276,18 @@ pub fn visit_first_lines(
         }
     }
     Ok(())
+}
+
+/// The source itself, unless it is an archive with members.
+fn first_log_in(source: Source, scratch: &Scratch) -> io::Result<Source> {
+    let look = |source: &Source| {
+        probe::probe(source, Content::open(source, None, None)?, &mut access_log::Parser::new())
+    };
+    let packing = source.stat().map(|_| look(&source)).transpose()?.and_then(|it| it.archive);
+    let Some(packing) = packing.filter(|packing| *packing != Archive::Lz4) else {
+        return Ok(source);
+    };
+    let members = archive::members(&source, packing, &std::env::temp_dir(), scratch)?;
+    let log = members.iter().find(|member| look(member).is_ok_and(|found| found.is_log));
+    Ok(log.or(members.first()).cloned().unwrap_or(source))
 }

@@ -127,7 +127,7 @@ impl LineConsumer for Parser {
 }
 
 /// What a [`LineSplitter`] has come across.
-#[derive(Clone, Copy, Default)]
+#[derive(Default)]
 pub(crate) struct LineStats {
     pub lines: u64,
     /// Whether it passed over text as the rest of a line.
@@ -138,6 +138,7 @@ pub(crate) struct LineStats {
     pub is_unfinished: bool,
     /// Where such a record starts, if the source ended within it.
     pub open_record_at: Option<u64>,
+    pub recent_requests: Vec<u64>,
 }
 
 /// Passes one chunk's lines to a consumer.
@@ -205,6 +206,7 @@ impl<'c, C: LineConsumer> LineSplitter<'c, C> {
         }
         Ok(LineStats {
             is_unfinished: !is_end_of_source && self.joiner.depends_on_order(),
+            recent_requests: self.joiner.recent_requests(),
             ..self.stats
         })
     }

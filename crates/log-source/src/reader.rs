@@ -3,7 +3,7 @@
 //! Lines cannot be taken back out of the consumers. So if a source fails after it has contributed,
 //! or the logs rotate during the read, the attempt is dropped and another starts.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
@@ -40,7 +40,7 @@ pub struct LogReader<'a, S> {
     scratch: Arc<Scratch>,
     /// The files as the last read found them.
     last_listing: Mutex<Option<Listed>>,
-    overruled: HashSet<PathBuf>,
+    overruled: HashMap<PathBuf, Doubt>,
 }
 
 fn path_hash(path: &Path) -> u64 {
@@ -57,7 +57,7 @@ impl<'a, S: StateStore> LogReader<'a, S> {
             progress: Arc::new(()),
             scratch: Scratch::new(&options.temp_dir),
             last_listing: Mutex::default(),
-            overruled: HashSet::new(),
+            overruled: HashMap::new(),
         }
     }
 
@@ -69,7 +69,7 @@ impl<'a, S: StateStore> LogReader<'a, S> {
 
     /// Makes later reads refuse the file as edited, or take it for an old copy, as was suspected.
     pub fn overrule(&mut self, doubt: &Doubt) {
-        self.overruled.insert(doubt.path.clone());
+        self.overruled.insert(doubt.path.clone(), doubt.clone());
     }
 
     /// Passes the new lines to consumers, one per thread. There are none if nothing is new.

@@ -1,6 +1,7 @@
 //! Finds where a file has gone that was replaced.
 
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
@@ -36,7 +37,8 @@ pub(crate) fn files_near(anchor: &Path, modified: i64, skip_dir: SkipDir<'_>) ->
             };
             let stat = FileStat::of(&metadata);
             if stat.modified >= modified - ROUNDING_NANOS {
-                let is_rotated = is_rotated_name(entry.path(), anchor);
+                let is_rotated = is_rotated_name(entry.path(), anchor)
+                    && !is_of_another_log(entry.path(), &path, entry.depth() > 1);
                 let origin = if is_rotated { Origin::Sibling } else { Origin::Near };
                 let path = entry.path().strip_prefix(".").unwrap_or(entry.path()).to_owned();
                 found.push(Source {
@@ -48,6 +50,24 @@ pub(crate) fn files_near(anchor: &Path, modified: i64, skip_dir: SkipDir<'_>) ->
         }
     }
     found
+}
+
+/// Whether a file whose name passes for a rotation of `live` is another site's: it lies in a folder
+/// `is_below` that has its own live log, or it is rotated itself, as `access_8080.log` may be.
+fn is_of_another_log(path: &Path, live: &Path, is_below: bool) -> bool {
+    let (Some(name), Some(live_name)) = (path.file_name(), live.file_name()) else { return false };
+    let has_own_live = || {
+        let identity = |path: &Path| path.metadata().ok().map(|it| (it.dev(), it.ino()));
+        identity(&path.with_file_name(live_name)).is_some_and(|own| Some(own) != identity(live))
+    };
+    let is_rotated_itself = || {
+        let dir = path.parent().and_then(|dir| dir.read_dir().ok());
+        dir.into_iter().flatten().flatten().map(|entry| entry.file_name()).any(|other| {
+            other.as_bytes().starts_with(name.as_bytes())
+                && is_rotation_of(other.as_bytes(), name.as_bytes())
+        })
+    };
+    is_below && has_own_live() || path.extension() == live.extension() && is_rotated_itself()
 }
 
 /// Whether `path` has the name of `anchor`, or of its target, with only a number or a date added, and

@@ -65,6 +65,9 @@ pub enum Error {
     /// An erasure that is not forced has found more users than one person is likely to be.
     #[error("that is {0} users, as of an address that many people share")]
     TooManyUsers(u64),
+    /// An erasure that is not forced has found nothing, as after a typing error.
+    #[error("no row has that value, but erasing would delete the old copies of the output")]
+    NothingToErase,
     /// The output is anonymised, and the environment and the settings have no secret.
     #[error("anonymising needs a secret; set SESSIONIZE_SECRET")]
     NoSecret,

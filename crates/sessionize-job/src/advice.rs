@@ -39,7 +39,7 @@ fn engine_error(error: &Error) -> String {
         Error::HitsIncomplete { .. } => format!(
             "{error}, as after a late --hits; give all the logs to sessionize run --rebuild"
         ),
-        Error::WouldDelete { .. } | Error::TooManyUsers(_) => {
+        Error::WouldDelete { .. } | Error::TooManyUsers(_) | Error::NothingToErase => {
             format!("{error}; add --force to go on")
         }
         Error::NoSecret => format!("{error}, or give --secret-file"),
@@ -156,8 +156,8 @@ pub(crate) fn sort_out(notices: Vec<Notice>) -> Vec<String> {
             path.display()
         )),
         Notice::RowsLost { table, rows } => Some(format!(
-            "{table} has lost {}; a mirror still has them",
-            counted(rows, "sealed row")
+            "{table} has lost {}; to get them back, restore a backup or give all the logs to run --rebuild",
+            counted(rows, "row")
         )),
         Notice::AuditNotSaved(error) => Some(error.to_string()),
         other => Some(format!("{other:?}")),

@@ -26,7 +26,18 @@ pub fn write_referer(referer: &[u8], host: &[u8], out: &mut Vec<u8>) {
     access_log::referer_host(referer, out);
     let (is_own, path) = (out == host, access_log::path_of(referer));
     out.clear();
-    out.extend_from_slice(&mask::text(&mask::path(path, !is_own)));
+    let bare = mask::path(path, false);
+    // A host's name may look like a token, and decides the source.
+    let host_end = memchr::memmem::find(&bare, b"://").map_or(0, |at| {
+        memchr::memchr(b'/', &bare[at + 3..]).map_or(bare.len(), |length| at + 3 + length)
+    });
+    let (origin, rest) = bare.split_at(host_end);
+    let name = origin.rsplit(|byte| *byte == b'/').next().unwrap_or_default();
+    if name.contains(&b'.') && mask::network(name).is_none() {
+        out.extend([origin, &mask::text(rest)].concat());
+    } else {
+        out.extend_from_slice(&mask::text(&mask::path(path, !is_own)));
+    }
     write_parameters(&referer[path.len()..], out);
 }
 
@@ -41,8 +52,33 @@ fn write_parameters(after_path: &[u8], out: &mut Vec<u8>) {
             out.extend_from_slice(name);
             if let ([b'=', value @ ..], true) = (value, is_campaign) {
                 out.push(b'=');
-                out.extend_from_slice(&mask::text(value));
+                match name {
+                    b"utm_source" | b"utm_medium" | b"utm_campaign" => {
+                        out.extend(mask::campaign(value))
+                    }
+                    _ => out.extend_from_slice(&mask::text(value)),
+                }
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_decides_a_source_or_a_campaign_stays() {
+        let hex = "3f9a61c07be24d58a1f0";
+        for (given, kept) in [
+            ("https://HEX.ads.example/r/HEX?x=1", "https://HEX.ads.example/r/(token)"),
+            ("https://u:p@192.0.2.7/a", "https://192.0.2.0/a"),
+            ("/?utm_campaign=HEX&utm_term=HEX", "/?utm_campaign=HEX&utm_term=(token)"),
+            ("/?utm_source=ann%40example.org", "/?utm_source=(email)"),
+        ] {
+            let mut out = Vec::new();
+            write_referer(given.replace("HEX", hex).as_bytes(), b"", &mut out);
+            assert_eq!(String::from_utf8(out).unwrap(), kept.replace("HEX", hex));
         }
     }
 }

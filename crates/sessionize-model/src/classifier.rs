@@ -4,7 +4,7 @@ use access_log::{Agent, BotCategory, Event, Served};
 use regex::bytes::Regex;
 use twox_hash::XxHash3_64;
 
-use crate::kind::{Folders, Kind, Target, split_name};
+use crate::kind::{Folders, Kind, Target, is_polled, split_name};
 use crate::normal_path;
 
 const CACHED_PATHS: usize = 1 << 15;
@@ -80,6 +80,7 @@ pub struct Requested<'a> {
     pub(crate) path: &'a [u8],
     /// A fixed hash of the path as it was logged.
     pub(crate) path_hash: u64,
+    is_polled: bool,
 }
 
 impl Requested<'_> {
@@ -88,9 +89,15 @@ impl Requested<'_> {
         self.target.kind()
     }
 
+    /// Whether it is a path that monitors ask every server for, whatever their agent.
+    #[inline]
+    pub fn is_polled(&self) -> bool {
+        self.is_polled
+    }
+
     /// Only what kind of thing it is.
     pub fn without_path(self) -> Requested<'static> {
-        Requested { target: self.target, path: b"", path_hash: 0 }
+        Requested { path: b"", path_hash: 0, ..self }
     }
 
     /// This path, as the kind of thing that `other` is.
@@ -131,6 +138,7 @@ struct KnownPath {
 /// A pattern has decided, so neither a query nor a header does.
 const IS_CHOSEN: u8 = 1;
 const IS_NORMAL: u8 = 2;
+const IS_POLLED: u8 = 4;
 
 /// Classifies the urls of one thread's hits. Paths repeat, and their folders even more, so it keeps its
 /// latest answers by their hashes.
@@ -182,7 +190,7 @@ impl UrlClassifier {
         }
         let is_normal = known.marks & IS_NORMAL != 0;
         let path = if is_normal { logged } else { normal_path(logged, &mut self.normal) };
-        Requested { target, path, path_hash: hash.0 }
+        Requested { target, path, path_hash: hash.0, is_polled: known.marks & IS_POLLED != 0 }
     }
 
     #[inline(never)]
@@ -210,6 +218,9 @@ impl UrlClassifier {
             _ if is_page && !is_not_page => Target::Page,
             listed => listed,
         };
-        (target, u8::from(is_page | is_not_page) * IS_CHOSEN + u8::from(is_normal) * IS_NORMAL)
+        let marks = u8::from(is_page | is_not_page) * IS_CHOSEN
+            + u8::from(is_normal) * IS_NORMAL
+            + u8::from(is_polled(name)) * IS_POLLED;
+        (target, marks)
     }
 }

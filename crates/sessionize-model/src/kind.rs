@@ -122,7 +122,8 @@ impl Target {
         match (served, self) {
             (_, Self::Probe | Self::Login) => self,
             (Served::Prefetch, _) => Self::Prefetch,
-            (Served::Document, _) => Self::Page,
+            (Served::Navigation, Self::Download | Self::Feed) => self,
+            (Served::Document | Served::Navigation, _) => Self::Page,
             (Served::Resource, Self::Style | Self::Icon) => self,
             (Served::Resource, _) => Self::Image,
             (Served::Media, _) => Self::OtherAsset,
@@ -206,7 +207,8 @@ fn of_ending(ending: &[u8]) -> Option<Target> {
 
 fn of_folder(folder: &[u8], is_first: bool) -> Option<Target> {
     Some(match folder {
-        b"image" | b"images" | b"img" | b"thumbs" | b"thumbnails" | b"avatars" => Target::Image,
+        b"image" | b"images" | b"img" | b"thumbs" | b"thumbnails" | b"avatars"
+        | b"active_storage" => Target::Image,
         b"static" | b"_static" | b"_next" | b"_nuxt" | b"_astro" | b".well-known" => {
             Target::OtherAsset
         }
@@ -249,9 +251,36 @@ fn of_whole_name(name: &[u8], is_first: bool) -> Option<Target> {
         b"phpmyadmin" | b"pma" | b"administrator" if is_first => Target::Login,
         b"graphql" | b"wp-json" | b"socket.io" | b"admin-ajax.php" | b"wp-cron.php"
         | b"api.php" | b"ajax.php" | b"matomo.php" | b"piwik.php" | b"beacon" | b"collect"
-        | b"healthz" | b"readyz" | b"livez" | b"healthcheck" => Target::Api,
+        | b"healthz" | b"readyz" | b"livez" | b"healthcheck" | b"suggest" | b"autocomplete"
+        | b"typeahead" => Target::Api,
         _ => return None,
     })
+}
+
+/// Whether a path's last segment is a usual one of health checks and metrics.
+pub(crate) fn is_polled(name: &[u8]) -> bool {
+    matches!(
+        name.strip_prefix(b"_").unwrap_or(name),
+        b"health"
+            | b"healthz"
+            | b"healthy"
+            | b"healthcheck"
+            | b"heartbeat"
+            | b"ping"
+            | b"up"
+            | b"ready"
+            | b"readyz"
+            | b"readiness"
+            | b"live"
+            | b"livez"
+            | b"liveness"
+            | b"alive"
+            | b"status"
+            | b"server-status"
+            | b"nginx_status"
+            | b"metrics"
+            | b"prometheus"
+    )
 }
 
 fn is_feed(name: &[u8]) -> bool {
@@ -352,6 +381,14 @@ mod tests {
                 assert_eq!(Target::of_path(path.as_bytes()).kind(), kind, "{path}");
             }
         }
+    }
+
+    #[test]
+    fn a_file_that_a_browser_opens_is_no_page_unless_it_is_served_as_one() {
+        let kind = |path: &str, served| Target::of_path(path.as_bytes()).as_served(served).kind();
+        assert_eq!(kind("/a.zip", Served::Navigation), Kind::Download);
+        assert_eq!(kind("/api/intro", Served::Navigation), Kind::Page);
+        assert_eq!(kind("/blob/a.pdf", Served::Document), Kind::Page);
     }
 
     #[test]

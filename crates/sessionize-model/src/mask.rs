@@ -71,6 +71,12 @@ pub fn text(text: &[u8]) -> Cow<'_, [u8]> {
     Vec::from_iter(segments().map(masked)).join(&b'/').into()
 }
 
+/// The name of a campaign, its source or its medium, unless it holds an email address. Mailing tools
+/// make up names that look like tokens, but all who get the mail share them.
+pub fn campaign(name: &[u8]) -> &[u8] {
+    if has_email(name) { EMAIL.as_bytes() } else { name }
+}
+
 fn ending(segment: &[u8]) -> &[u8] {
     let ending = memchr::memrchr(b'.', segment).map_or(&[][..], |dot| &segment[dot..]);
     let is_short =
@@ -94,13 +100,20 @@ fn stand_in(segment: &[u8]) -> Option<&'static str> {
     if segment.len() < TOKEN_DIGITS && !segment.iter().any(|byte| matches!(byte, b'@' | b'%')) {
         return None;
     }
-    let text = Cow::from(percent_decode(segment));
-    if memchr::memchr_iter(b'@', &text).any(|at| at > 0 && starts_with_domain(&text[at + 1..])) {
+    if has_email(segment) {
         return Some(EMAIL);
     }
+    let text = Cow::from(percent_decode(segment));
     let runs = text.split(|byte| !byte.is_ascii_alphanumeric() && !b"-_+/".contains(byte));
     let mut runs = runs.filter(|run| run.len() >= TOKEN_DIGITS);
     runs.any(|run| has_hex(run) || is_random(run)).then_some(TOKEN)
+}
+
+/// Whether there is an email address, which a link within a link has escaped twice.
+fn has_email(text: &[u8]) -> bool {
+    let once = Cow::from(percent_decode(text));
+    let text = Cow::from(percent_decode(&once));
+    memchr::memchr_iter(b'@', &text).any(|at| at > 0 && starts_with_domain(&text[at + 1..]))
 }
 
 /// Tells a mail domain from what follows the `@` in `logo@2x.png` and `vue@3.4.1.min.js`.
@@ -167,8 +180,13 @@ mod tests {
 
     #[test]
     fn addresses_and_tokens_are_masked() {
-        for email in ["ann@example.org", "a.b+c%40example.co.uk", "li@163.com", "zoë@münchen.de"]
-        {
+        for email in [
+            "ann@example.org",
+            "a.b+c%40example.co.uk",
+            "li@163.com",
+            "gus%2540example.org",
+            "zoë@münchen.de",
+        ] {
             assert_eq!(masked(email), EMAIL, "{email}");
         }
         for token in [

@@ -173,8 +173,10 @@ impl<'a> Job<'a> {
                     period::parse_time(&period::word_for(day * DAY, &TimeZone::UTC), zone)
                 };
                 selected.keep(|row| {
+                    let day = days.value(row);
                     self.period.is_all()
-                        || midnight(days.value(row)).is_ok_and(|at| range.contains(&at))
+                        || midnight(day).is_ok_and(|start| start >= range.start)
+                            && midnight(day + 1).is_ok_and(|end| end <= range.end)
                 });
             }
             Some(time) => selected.within(time, &range)?,

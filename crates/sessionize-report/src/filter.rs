@@ -1,8 +1,10 @@
 //! Filters such as `path=/blog/*` and `client_ip!=10.0.0.0/8`.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv6Addr};
 
 use ipnet::IpNet;
+use percent_encoding::{CONTROLS, percent_encode};
+use sessionize_model::normal_path;
 
 use crate::error::{Result, bad};
 
@@ -30,6 +32,8 @@ pub(crate) enum Pattern {
     /// The texts between the stars.
     Text(Vec<String>),
     Network(IpNet),
+    /// A value as it was typed, and as the tables would spell it.
+    Either(Box<[Self; 2]>),
 }
 
 /// Splits a filter into its name, whether it is negated, and its value.
@@ -54,7 +58,7 @@ impl Filters {
             let Some((name, is_negated, value)) = split(filter) else {
                 return bad(format!("{filter:?} is no filter; write NAME=VALUE or NAME!=VALUE"));
             };
-            let pattern = Pattern::of(name, value);
+            let pattern = Pattern::of(name, value)?;
             match clauses.iter_mut().find(|it| it.name == name && it.is_negated == is_negated) {
                 Some(clause) => clause.patterns.push(pattern),
                 None => {
@@ -84,18 +88,42 @@ impl Clause {
 }
 
 impl Pattern {
-    pub(crate) fn of(name: &str, value: &str) -> Self {
-        let network = |text: &str| text.parse::<IpNet>().ok().map(|network| network.trunc());
-        match (name, value.as_bytes()) {
-            (_, []) => return Self::Null,
-            ("client_ip", _) if let Some(network) = network(value) => {
-                return Self::Network(network);
+    pub(crate) fn of(name: &str, value: &str) -> Result<Self> {
+        let spelled = match (name, value.as_bytes()) {
+            (_, []) => return Ok(Self::Null),
+            ("status", [b'1'..=b'5', b'x' | b'X', b'x' | b'X']) => format!("{}*", &value[..1]),
+            ("client_ip", _) if value.contains('/') || value.parse::<Ipv6Addr>().is_ok() => {
+                let network = value.parse().or_else(|_| value.parse::<IpAddr>().map(IpNet::from));
+                return network.map(|network| Self::Network(network.trunc())).or_else(|_| {
+                    bad(format!("{value:?} is no network; write it as in 192.0.2.0/24"))
+                });
             }
-            ("status", [b'1'..=b'5', b'x', b'x']) => {
-                return Self::Text(vec![value[..1].into(), "".into()]);
+            ("path" | "landing_path" | "exit_path", path) => {
+                if path.contains(&b'?') {
+                    return bad(format!(
+                        "a path has no ?, so {value:?} would match nothing; leave the query out"
+                    ));
+                }
+                let escaped = percent_encode(path, CONTROLS).to_string().replace(' ', "%20");
+                String::from_utf8_lossy(normal_path(escaped.as_bytes(), &mut Vec::new())).into()
             }
-            _ => {}
-        }
+            ("referer_host", _) => value.to_lowercase().trim_start_matches("www.").into(),
+            _ if name.ends_with("_ms")
+                && let Ok(number) = value.parse::<f64>() =>
+            {
+                number.to_string()
+            }
+            _ => value.into(),
+        };
+        let typed = Self::with_stars(value);
+        Ok(if spelled == value {
+            typed
+        } else {
+            Self::Either([typed, Self::with_stars(&spelled)].into())
+        })
+    }
+
+    fn with_stars(value: &str) -> Self {
         let mut pieces = vec![String::new()];
         for (at, text) in value.split('*').enumerate() {
             let last = pieces.last_mut().expect("there is always a piece");
@@ -113,6 +141,7 @@ impl Pattern {
         match (self, value) {
             (Self::Null, value) => value.is_none(),
             (_, None) => false,
+            (Self::Either(both), value) => both.iter().any(|pattern| pattern.matches(value)),
             (Self::Text(pieces), Some(value)) => match &pieces[..] {
                 [first, middle @ .., last] => {
                     let inner = value.strip_prefix(first).and_then(|rest| rest.strip_suffix(last));
@@ -144,11 +173,20 @@ mod tests {
             ("path!=", Some("/"), None),
             ("path!=*", None, Some("/")),
             ("path=a=b", Some("a=b"), None),
+            ("path=/café/*", Some("/caf%C3%A9/1"), Some("/cafe/1")),
+            ("path=/café/*", Some("/café/1"), None),
+            ("referer_host=www.Example.org", Some("example.org"), None),
+            ("latency_ms=5.00", Some("5"), Some("50")),
+            ("status=5XX", Some("503"), Some("405")),
+            ("client_ip=2001:DB8:0::1", Some("2001:db8::1"), Some("2001:db8::2")),
             ("client_ip=10.1.2.3/16", Some("10.1.9.0/24"), Some("10.0.0.0/8")),
             ("client_ip=2001:db8::/32", Some("2001:db8::1"), Some("host.example")),
         ] {
             let (filters, name) = (Filters::parse([filter]).unwrap(), split(filter).unwrap().0);
             assert!(filters.allows(name, passing) && !filters.allows(name, failing), "{filter}");
+        }
+        for never in ["path=/?s=a", "client_ip=192.0.2.0/33"] {
+            assert!(Filters::parse([never]).is_err(), "{never}");
         }
         for value in ["*", r"\*", r"a\", "**"] {
             let filters = Filters::parse([exactly("path", false, Some(value))]).unwrap();

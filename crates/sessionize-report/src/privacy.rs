@@ -29,6 +29,7 @@ enum Mask {
     Client,
     /// Text that a visitor chose, which may hold an address or a token.
     Free,
+    Campaign,
     /// Either that or a host.
     Source,
 }
@@ -39,8 +40,8 @@ fn mask_of(column: &str) -> Option<Mask> {
         "host" | "referer_host" => Mask::Host,
         "client_ip" => Mask::Client,
         "source" => Mask::Source,
-        "bot" | "method" | "utm_source" | "utm_medium" | "utm_campaign" | "utm_term"
-        | "utm_content" => Mask::Free,
+        "utm_source" | "utm_medium" | "utm_campaign" => Mask::Campaign,
+        "bot" | "method" | "utm_term" | "utm_content" => Mask::Free,
         "status" | "kind" | "is_pageview" | "is_mobile" | "is_external" | "browser" | "os"
         | "verdict" | "verdict_reason" | "bot_category" | "channel" | "country" | "region"
         | "city" | "asn" | "as_org" | "hits" | "pageviews" | "assets" | "errors"
@@ -59,7 +60,7 @@ impl Exposure {
         let is_masked = self == Self::Masked;
         let mask = match mask_of(column)? {
             mask @ (Mask::Path | Mask::Host | Mask::Source) if self != Self::Raw => mask,
-            mask @ (Mask::Client | Mask::Free) if is_masked => mask,
+            mask @ (Mask::Client | Mask::Free | Mask::Campaign) if is_masked => mask,
             _ => return None,
         };
         fn for_any_text(mask: impl Fn(&str) -> Cow<'_, str>) -> impl Fn(&str) -> Cow<'_, str> {
@@ -75,6 +76,7 @@ impl Exposure {
             }
             Mask::Source if !is_masked => text.into(),
             Mask::Client => network(text).map_or(HIDDEN_CLIENT.into(), Cow::from),
+            Mask::Source | Mask::Campaign => as_text(mask::campaign(text.as_bytes()).into(), text),
             _ => as_text(mask::text(text.as_bytes()), text),
         }))
     }

@@ -178,12 +178,15 @@ impl<'a, S: StateStore, C: LineConsumer<Error: From<Error>>> Attempt<'a, S, C> {
         {
             stat_cache.note_problem(updates, path, problem.clone());
         }
+        // An archive that was opened is a log only through its members.
+        let logs = self.summary.logs;
         for archive in std::mem::take(&mut self.archives) {
             if !self.retry.left_out.keys().any(|path| path.starts_with(&archive.path)) {
                 let role = Role::Archive { formats_tag: self.context.options.formats_tag };
                 self.settle(&archive, role, None);
             }
         }
+        self.summary.logs = logs;
     }
 
     fn read_in_rounds(
@@ -290,7 +293,7 @@ impl<'a, S: StateStore, C: LineConsumer<Error: From<Error>>> Attempt<'a, S, C> {
         let plans =
             Planner { store, stat_cache, catalog: self.catalog()?, options }.plan_all(&sources)?;
         let (mut contenders, mut waiting) = (Vec::new(), Vec::new());
-        for (source, plan) in sources.into_iter().zip(plans) {
+        for (mut source, plan) in sources.into_iter().zip(plans) {
             let taken = plan.and_then(|mut plan| {
                 if let Some(archive) = plan.archive_to_open(&source) {
                     debug!(path = ?source.path, "opening an archive");
@@ -300,6 +303,9 @@ impl<'a, S: StateStore, C: LineConsumer<Error: From<Error>>> Attempt<'a, S, C> {
                 }
                 if let Some(&start) = self.retry.open_records.get(&source.path) {
                     (plan.end, plan.is_pending) = (Some(start), true);
+                    if let Kind::LivePipe(batch) = &mut source.kind {
+                        batch.end = start;
+                    }
                 }
                 Ok(self.has_new_lines(&source, &mut plan).then_some(plan))
             });
@@ -381,6 +387,10 @@ impl<'a, S: StateStore, C: LineConsumer<Error: From<Error>>> Attempt<'a, S, C> {
         };
         for (task, outcome) in tasks.iter().zip(outcomes) {
             let Task { source, plan, id, .. } = task;
+            let may_go_on = match &source.kind {
+                Kind::LivePipe(batch) => !batch.is_last,
+                _ => plan.probe.can_grow && source.is_recent(),
+            };
             match outcome.failure.map_or_else(|| advance::check_not_replaced(task), Err) {
                 Ok(())
                     if advance::guessed_wrong(&outcome.chunks)
@@ -391,8 +401,7 @@ impl<'a, S: StateStore, C: LineConsumer<Error: From<Error>>> Attempt<'a, S, C> {
                     self.must_restart = true;
                 }
                 Ok(())
-                    if plan.probe.can_grow
-                        && source.is_recent()
+                    if may_go_on
                         && let Some(start) =
                             outcome.chunks.iter().find_map(|chunk| chunk.stats.open_record_at) =>
                 {

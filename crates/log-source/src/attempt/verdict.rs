@@ -37,16 +37,17 @@ impl<S: StateStore, C: LineConsumer<Error: From<Error>>> Attempt<'_, S, C> {
         }
         let is_comparable = |id| {
             is_hashed(id)
-                && !overruled.contains(&source.path)
+                && !overruled.contains_key(&source.path)
                 && !matches!(source.kind, Kind::LivePipe(_))
         };
         let Plan { probe, known, .. } = &*plan;
         let (role, reason) = match plan.identity {
             Identity::Edited { id, .. } if is_comparable(id) => return true,
-            Identity::Edited { .. } => {
-                let error = SourceError::Edited { path: source.path.clone() };
-                self.refuse(source, error, "lines of it were changed after they were counted");
-                return false;
+            Identity::Edited { .. } => return self.refuse_as_edited(source),
+            Identity::New
+                if overruled.get(&source.path).is_some_and(|doubt| !doubt.starts_alike) =>
+            {
+                return self.refuse_as_edited(source);
             }
             Identity::Begins { length: 0, .. } => (Role::Empty, "is empty"),
             // Part of a first line may as well become a new log.
@@ -102,6 +103,12 @@ impl<S: StateStore, C: LineConsumer<Error: From<Error>>> Attempt<'_, S, C> {
         let whole =
             matches!(plan.identity, Identity::Continues { .. }).then(|| role.source_id()).flatten();
         self.settle_opened(source, plan, role, whole.map(|id| (id, plan.known.position)));
+        false
+    }
+
+    fn refuse_as_edited(&mut self, source: &Source) -> bool {
+        let error = SourceError::Edited { path: source.path.clone() };
+        self.refuse(source, error, "lines of it were changed after they were counted");
         false
     }
 

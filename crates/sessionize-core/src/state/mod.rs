@@ -10,9 +10,9 @@ mod records;
 
 pub use claims::{Claims, KeySet};
 pub use memory::MemoryStore;
-pub use records::scan_bytes;
 #[cfg(feature = "serde")]
-pub use records::{get, put_all, scan};
+pub use records::put_all;
+pub use records::scan_bytes;
 
 use crate::codec::DecodeError;
 

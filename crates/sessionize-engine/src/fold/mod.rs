@@ -370,7 +370,7 @@ impl FoldState {
             .map_or(requested, |whole| requested.of_kind(whole));
         let agent = self.fragments.add(event, requested, facts, hashes, &mut self.periods, rows);
         if let Some((kept, _)) = &mut self.repeats {
-            let is_monitor = agent.is_monitor();
+            let is_monitor = agent.is_monitor() | requested.is_polled();
             let marks = Marks { is_monitor, is_skipped: false, is_in_known_bytes: false };
             kept.add(event.timestamp, hashes.of_hit(event), offset, marks);
         }
@@ -424,7 +424,8 @@ impl FoldState {
         }
         if let (Line::Event(event), Some((kept, _))) = (line, &mut self.repeats) {
             self.recent_span = cover(self.recent_span, Some(Span::at(event.timestamp)));
-            let is_monitor = self.fragments.agent_of(event, hashes).is_monitor();
+            let is_monitor = self.fragments.agent_of(event, hashes).is_monitor()
+                || self.urls.classify(event).is_polled();
             let marks = Marks { is_monitor, is_skipped: true, is_in_known_bytes };
             kept.add(event.timestamp, hashes.of_hit(event), offset, marks);
         }

@@ -41,6 +41,8 @@ pub struct Erasure {
     pub not_searched: Vec<&'static str>,
 }
 
+const CLIENTS: [&str; 2] = ["user_id", "client_ip"];
+
 type Values = BTreeSet<Vec<u8>>;
 
 impl Job {
@@ -76,12 +78,23 @@ impl Job {
         users.iter().for_each(|user| record(Erased::User, user));
         if !is_keyed {
             record(Erased::Word(real.len()), &real);
-            self.clients_of_none_but(&users)?
-                .iter()
-                .for_each(|client| record(Erased::Listed, client));
+            let columns = [(SESSIONS, "client_ip"), (HITS, "client_ip")];
+            let clients = self.values_of_none_but(&users, &columns, |_| true)?;
+            clients.iter().for_each(|client| record(Erased::Listed, client));
         }
-        let losses = self.losses(&next, self.tables())?;
         let lacks_hits = !HITS.is_on(head) || head.table(HITS.name()).whole_since.is_some();
+        let paths = self.listed_paths_of(&users, lacks_hits.then_some(&real))?;
+        paths.iter().for_each(|path| record(Erased::Listed, path));
+        let losses = self.losses(&next, self.tables())?;
+        let has_copies =
+            self.writer.output.old_outputs_dir().read_dir().is_ok_and(|mut it| it.next().is_some());
+        if has_copies
+            && losses.rows.values().all(|rows| *rows == 0)
+            && self.forced_at.is_none()
+            && !is_dry_run
+        {
+            return Err(Error::NothingToErase);
+        }
         let gaps = [
             (
                 lacks_hits && kind == Erased::Client,
@@ -91,6 +104,8 @@ impl Job {
                 lacks_hits,
                 "the short hashes by which repeats are found, as far as the hits table lacks their hits",
             ),
+            (lacks_hits, "the paths in top that they asked for in mid-session"),
+            (self.has_foreign_files(), "other files that were put in the output's directory"),
             (
                 is_keyed && kind == Erased::Client && head.lines.have_names,
                 "named users, whose rows hold only a network; erase those by name",
@@ -134,11 +149,22 @@ impl Job {
             secret.write_id(real, real.len() - at, wanted.push_mut(Vec::new()));
         }
         // A log may spell an address in several ways.
+        let mut pseudonyms = vec![stored.to_vec()];
+        if let (Some(secret), Whom::Client(IpAddr::V6(address))) = (&self.rules.secret, whom) {
+            let groups = address.segments();
+            let [short, long] =
+                [0, 4].map(|width| groups.map(|group| format!("{group:0width$x}")).join(":"));
+            for spelling in [address.to_string(), short, long] {
+                for text in [spelling.to_uppercase(), spelling] {
+                    secret.write_id(text.as_bytes(), 0, pseudonyms.push_mut(Vec::new()));
+                }
+            }
+        }
         let is_address = |text: &[u8]| match whom {
             Whom::Client(address) if address.is_ipv6() && text.contains(&b':') => {
                 str::from_utf8(text).is_ok_and(|text| text.parse() == Ok(address))
             }
-            Whom::Client(_) => text == stored,
+            Whom::Client(_) => pseudonyms.iter().any(|it| it == text),
             Whom::User(_) => false,
         };
         let is_theirs = |id: &[u8]| {
@@ -151,49 +177,78 @@ impl Job {
                 .any(|rest| rest.is_empty() || is_on_a_host(rest))
                 || is_address(id.split(|byte| *byte == b'#').next().unwrap_or_default())
         };
-        let mut users = self.collect(USERS, |id, _| is_theirs(id).then(|| id.to_vec()))?;
+        let mut users = self.collect(USERS, CLIENTS, |id, _| is_theirs(id).then(|| id.to_vec()))?;
         if matches!(whom, Whom::Client(_)) && !settings.anonymize {
             for table in
                 self.tables().filter(|table| [SESSIONS.name(), HITS.name()].contains(&table.name()))
             {
-                users.extend(
-                    self.collect(table, |id, client| is_address(client).then(|| id.to_vec()))?,
-                );
+                users.extend(self.collect(table, CLIENTS, |id, client| {
+                    is_address(client).then(|| id.to_vec())
+                })?);
             }
         }
         Ok(users)
     }
 
-    /// The clients in the rows of these `users`, and in no one else's.
-    fn clients_of_none_but(&self, users: &Values) -> Result<Values> {
-        let tables =
-            || self.tables().filter(|table| [SESSIONS.name(), HITS.name()].contains(&table.name()));
-        let mut clients = Values::new();
-        for table in tables().filter(|_| !users.is_empty()) {
-            clients.extend(
-                self.collect(table, |id, client| users.contains(id).then(|| client.to_vec()))?,
-            );
-        }
-        for table in tables().filter(|_| !users.is_empty()) {
-            let is_shared =
-                |id: &[u8], client: &[u8]| clients.contains(client) && !users.contains(id);
-            clients = &clients
-                - &self
-                    .collect(table, |id, client| is_shared(id, client).then(|| client.to_vec()))?;
-        }
-        Ok(clients)
+    /// The paths that `top` knows, and only these `users` asked for. Without all hits that cannot be told,
+    /// so then they are those of their sessions that spell the `name`.
+    fn listed_paths_of(&self, users: &Values, name: Option<&[u8]>) -> Result<Values> {
+        let mut listed =
+            self.collect(TOP, ["dimension", "value"], |_, value| Some(value.to_vec()))?;
+        tables::each_ranked_value(&self.state.store, |value| listed.extend([value.to_vec()]))?;
+        let is_named = |path: &[u8]| {
+            let path = Vec::from_iter(percent_encoding::percent_decode(path));
+            name.is_none_or(|name| memchr::memmem::find(&path, name).is_some())
+        };
+        let columns = [(SESSIONS, "landing_path"), (SESSIONS, "exit_path"), (HITS, "path")];
+        self.values_of_none_but(users, &columns, |path| listed.contains(path) && is_named(path))
     }
 
-    /// What `pick` makes of each row's user and client.
+    /// The values that `counts` takes, which these columns have for these `users` and for no one else.
+    fn values_of_none_but(
+        &self,
+        users: &Values,
+        columns: &[(&'static dyn tables::Table, &'static str)],
+        counts: impl Fn(&[u8]) -> bool + Sync,
+    ) -> Result<Values> {
+        let columns = || {
+            columns.iter().filter(|(table, _)| table.is_on(&self.state.head) && !users.is_empty())
+        };
+        let mut values = Values::new();
+        for &(table, column) in columns() {
+            let pick = |id: &[u8], value: &[u8]| {
+                (users.contains(id) && counts(value)).then(|| value.to_vec())
+            };
+            values.extend(self.collect(table, ["user_id", column], pick)?);
+        }
+        for &(table, column) in columns() {
+            let pick = |id: &[u8], value: &[u8]| {
+                (values.contains(value) && !users.contains(id)).then(|| value.to_vec())
+            };
+            values = &values - &self.collect(table, ["user_id", column], pick)?;
+        }
+        Ok(values)
+    }
+
+    /// Whether the output's directory holds anything but its own files, such as a report by another name.
+    fn has_foreign_files(&self) -> bool {
+        let entries = self.writer.output.root().read_dir().into_iter().flatten().flatten();
+        entries.map(|entry| entry.file_name()).any(|name| {
+            !name.as_encoded_bytes().starts_with(b".")
+                && !tables::table_names().chain(["report.html"]).any(|own| name == own)
+        })
+    }
+
+    /// What `pick` makes of two columns of each row.
     fn collect(
         &self,
         table: &dyn tables::Table,
+        columns: [&'static str; 2],
         pick: impl Fn(&[u8], &[u8]) -> Option<Vec<u8>> + Sync,
     ) -> Result<Values> {
-        const COLUMNS: [&str; 2] = ["user_id", "client_ip"];
         let (stored, threads) = (self.writer.publisher.read(table)?, self.writer.resources.threads);
-        let found = tables::scan(&stored, &COLUMNS, threads, |found: &mut Values, batch| {
-            let rows = PublishedRows::of(batch, &COLUMNS);
+        let found = tables::scan(&stored, &columns, threads, |found: &mut Values, batch| {
+            let rows = PublishedRows::of(batch, &columns);
             found.extend(
                 (0..batch.num_rows())
                     .filter_map(|row| pick(&rows.text(0, row), &rows.text(1, row))),

@@ -46,7 +46,7 @@ pub enum Notice {
         /// Those that were rejected.
         rejected: u64,
     },
-    /// A forced repair has dropped sealed rows. Mirrors still have them.
+    /// A forced repair has dropped rows that the state cannot give again.
     RowsLost {
         /// The table.
         table: &'static str,

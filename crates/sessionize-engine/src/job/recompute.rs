@@ -137,8 +137,11 @@ fn expired_before(head: &Head) -> Option<Timestamp> {
 
 /// Refuses what the stored hits cannot give.
 fn check(head: &Head, settings: &Settings) -> Result<()> {
-    if !HITS.is_on(head) || !head.keeps_hits(settings) {
+    if !HITS.is_on(head) {
         return Err(Error::NoHits);
+    } else if !head.keeps_hits(settings) {
+        let problem = "recompute works from that table; run --no-hits --force deletes it".into();
+        return Err(Error::BadSetting { name: "no-hits".into(), problem });
     }
     if let Some(since) = head.table(HITS.name()).whole_since {
         return Err(Error::HitsIncomplete {

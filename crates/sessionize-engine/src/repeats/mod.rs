@@ -50,7 +50,9 @@ pub(crate) fn review(
         return Ok(Review::default());
     }
     // A file that starts as a known source does needs no further proof.
-    doubts.iter().for_each(|doubt| repeats.add_always(doubt.id, doubt.known_id));
+    for doubt in doubts.iter().filter(|doubt| doubt.starts_alike) {
+        repeats.add_always(doubt.id, doubt.known_id);
+    }
 
     let mut skipped = ShuffleWriter::new(1, budget, temp_dir);
     let mut found_again = vec![FoundAgain::default(); doubts.len()];
@@ -64,7 +66,10 @@ pub(crate) fn review(
         skipped.spill_if_full()
     })?;
     let skips = Skips::write(&skipped.into_partition(), temp_dir)?;
-    let judge = |(doubt, found)| is_confirmed(store, doubt, found, new, &skips);
+    let judge = |(doubt, found): (&Doubt, _)| match doubt.starts_alike {
+        true => is_confirmed(store, doubt, found, new, &skips),
+        false => is_rewritten(store, doubt, new),
+    };
     let is_confirmed = doubts.iter().zip(found_again).map(judge).collect::<Result<_>>()?;
     Ok(Review { skips, is_confirmed })
 }
@@ -160,6 +165,40 @@ fn is_confirmed(
         }
     }
     Ok(!doubt.may_be_edited)
+}
+
+/// Whether a file has as many hits as the known source at each of its times, but not the same hits.
+fn is_rewritten(store: &Store, doubt: &Doubt, new: &Partition) -> Result<bool> {
+    let Some(span) = doubt.known_span else { return Ok(false) };
+    // More hits may have come in the last instant.
+    let times = millis(span.start())..millis(span.end());
+    let (mut known, mut found, mut hits) = (Default::default(), Default::default(), Vec::new());
+    let mut add =
+        |record: Record, source, (count, at, what): &mut (u64, Digest, Digest)| -> Result<()> {
+            if record.source == source {
+                hits.clear();
+                record.decode(&mut hits)?;
+                for hit in hits.iter().filter(|hit| times.contains(&hit.time)) {
+                    *count += 1;
+                    at.add(0, hit.time.cast_unsigned());
+                    what.add(0, hit.hash());
+                }
+            }
+            Ok(())
+        };
+    let mut reader = store.reader(SPACE)?;
+    reader.seek(&key_at(times.end))?;
+    while let Some((key, value)) = reader.entry()
+        && Record::newest_in(key)? >= times.start
+    {
+        add(Record::stored(key, value)?, doubt.known_id, &mut known)?;
+        reader.advance()?;
+    }
+    let mut cursor = new.cursor()?;
+    while let Some((key, value)) = cursor.next()? {
+        add(Record::new(key, value)?, doubt.id, &mut found)?;
+    }
+    Ok(known.0 >= runs::LEAST_HITS.into() && known.1 == found.1 && known.2 != found.2)
 }
 
 /// Stages the `new` hashes, but for those of a time that is sealed.

@@ -12,7 +12,7 @@ use foldhash::{HashMap, HashSet};
 use super::hashes::HashedHit;
 
 /// A repeat has so many distinct hits that are not a monitor's, for so many urls.
-const LEAST_HITS: u32 = 8;
+pub(super) const LEAST_HITS: u32 = 8;
 const LEAST_URLS: u32 = 3;
 /// A hit that the other source lacks takes back so many that it has.
 const MISS: i64 = 9;

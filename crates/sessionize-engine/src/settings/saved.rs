@@ -181,6 +181,11 @@ impl Settings {
         !self.sites.is_empty()
     }
 
+    /// Whether addresses and names are left out.
+    pub fn anonymizes(&self) -> bool {
+        self.anonymize
+    }
+
     pub(crate) fn patterns(&self) -> Result<Patterns> {
         let patterns = Patterns::new(&self.page, &self.not_page, &self.bots);
         patterns.map_err(|error| Error::Bug(format!("a saved pattern is no longer valid: {error}")))

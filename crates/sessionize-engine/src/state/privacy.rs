@@ -45,7 +45,7 @@ pub(crate) struct Erasure {
 pub(crate) enum Erased {
     User,
     Client,
-    /// A client that only erased users had. It leaves `top`, and no line is skipped for it.
+    /// A client or a path that only erased users had. It leaves `top`, and no line is skipped for it.
     Listed,
     /// A word of so many bytes in a rejected line.
     Word(usize),

@@ -72,18 +72,30 @@ pub(crate) fn carry_totals(
         true => add(id, figures.map(|figure| -figure), i64::MAX),
         false => Ok(()),
     };
-    each_row(SESSIONS, &["user_id", "duration_us", "verdict"], &mut |rows, row| {
+    // The sessions that began before the floor: their user, their start and their first remaining hit.
+    let mut crossing = foldhash::HashMap::default();
+    each_row(SESSIONS, &["user_id", "duration_us", "verdict", "started_at"], &mut |rows, row| {
+        let start = rows.number(3, row);
+        if start < floor.micros() {
+            crossing.insert(rows.text(0, row).to_vec(), (start, start + rows.number(1, row)));
+        }
         take_back(
             &rows.text(0, row),
             [1, rows.number(1, row), (*rows.text(2, row) == *b"person").into(), 0, 0, 0],
         )
     })?;
-    each_row(HITS, &["user_id", "bytes_sent", "status"], &mut |rows, row| {
+    each_row(HITS, &["user_id", "bytes_sent", "status", "timestamp"], &mut |rows, row| {
+        if let Some((_, first_kept)) = crossing.get_mut(&*rows.text(0, row)) {
+            *first_kept = rows.number(3, row).min(*first_kept);
+        }
         take_back(
             &rows.text(0, row),
             [0, 0, 0, 1, rows.number(1, row), (rows.number(2, row) >= 400).into()],
         )
     })?;
+    for (id, (start, first_kept)) in crossing {
+        take_back(&id, [0, start - first_kept, 0, 0, 0, 0])?;
+    }
 
     let (records, mut users) = (records.into_partition(), 0);
     let (mut cursor, mut in_hand) = (records.cursor()?, None::<(Vec<u8>, Group<UserTotals>)>);

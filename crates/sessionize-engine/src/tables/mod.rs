@@ -27,7 +27,7 @@ pub(crate) use self::rejects::{carry_rejects, has_rejects_read_before, mark_read
 pub(crate) use self::rows::{BatchBuilder, RowWriter};
 use self::table::Since;
 pub(crate) use self::table::{Backfill, Context, Pending, Purge, SealedDeletes, Stage, Table};
-pub(crate) use self::top::take_deadlines_from;
+pub(crate) use self::top::{each_ranked_value, take_deadlines_from};
 pub(crate) use self::user_records::span_of_all_hits;
 use crate::error::{Error, Result};
 use crate::output::Output;

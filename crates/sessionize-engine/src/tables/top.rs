@@ -118,9 +118,7 @@ impl Table for Top {
     fn copy_state(&self, context: &Context<'_>, to: &Store, purge: &mut Purge) -> Result<Freed> {
         let first_day = self.expiry(context.head, purge.floor)?.map_or(0, |(_, day)| day);
         days().copy_some(context.store, to, |dimension, day, ranking| {
-            if dimension == CLIENTS.as_bytes() {
-                ranking.retain(|client| !is_erased(&purge.erased, client));
-            }
+            ranking.retain(|value| !is_erased(&purge.erased, dimension, value));
             day.start().micros() / DAY_MICROS >= first_day
         })?;
         Ok(Freed::default())
@@ -135,7 +133,7 @@ impl Table for Top {
             .filter(|erased| !erased.is_empty());
         Ok(erased.map(|erased| {
             published::sieve(&["dimension", "value"], move |rows, row| {
-                rows.text(0, row) == CLIENTS.as_bytes() && is_erased(&erased, &rows.text(1, row))
+                is_erased(&erased, &rows.text(0, row), &rows.text(1, row))
             })
         }))
     }
@@ -156,8 +154,23 @@ impl Table for Top {
     }
 }
 
-fn is_erased(erased: &ErasedValues, client: &[u8]) -> bool {
-    erased.has(Erased::Client, client) || erased.has(Erased::Listed, client)
+fn is_erased(erased: &ErasedValues, dimension: &[u8], value: &[u8]) -> bool {
+    let is_client = dimension == CLIENTS.as_bytes();
+    is_client && erased.has(Erased::Client, value)
+        || (is_client || dimension.ends_with(b"path")) && erased.has(Erased::Listed, value)
+}
+
+/// Shows `visit` each value that a stored day counts, whether it has a row or not.
+pub(crate) fn each_ranked_value(store: &Store, mut visit: impl FnMut(&[u8])) -> Result<()> {
+    replay(store, 0, |day| {
+        let mut ranking = Ranking::default();
+        ranking.decode(&mut Decoder::new(day.encoded))?;
+        ranking.retain(|value| {
+            visit(value);
+            true
+        });
+        Ok(())
+    })
 }
 
 /// A local day is stamped as if it were one in UTC, and no zone lags by a whole day.

@@ -1,13 +1,14 @@
 //! `sessionize erase`.
 
 use std::fmt;
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use anyhow::{Error, Result};
 use serde::Serialize;
 use sessionize_engine::{Erasure, Job, Mode, Output, Overrides, Sent, Status, Whom};
 
-use super::run::update_mirrors;
+use super::run::{KEEPS_ROWS, update_mirrors};
 use super::summary::SentLine;
 use crate::advice;
 use crate::cli::EraseArgs;
@@ -36,6 +37,9 @@ pub(crate) fn erase(args: &EraseArgs) -> Result<Vec<Error>> {
     bar.clear();
     advice::say(job.take_notices());
     let (erasure, mut failures) = (erasure?, Vec::new());
+    if erasure.users == 0 && args.user.as_ref().is_some_and(|id| id.parse::<IpAddr>().is_ok()) {
+        console::warn("no user has that id; --client finds the users of an address");
+    }
     let mirrors = update_mirrors(
         &job,
         if args.dry_run { &[] } else { &mirrors },
@@ -70,8 +74,6 @@ impl fmt::Display for Erased {
             .iter()
             .try_for_each(|place| write!(f, "\nNot searched: {place}"))?;
         self.mirrors.iter().try_for_each(|sent| write!(f, "\n{}", SentLine(sent)))?;
-        let follows =
-            "keeps the rows until its next update with --to, or its reload if it is refused";
-        self.mirrors_to_follow.iter().try_for_each(|mirror| write!(f, "\n{mirror} {follows}"))
+        self.mirrors_to_follow.iter().try_for_each(|mirror| write!(f, "\n{mirror} {KEEPS_ROWS}"))
     }
 }

@@ -6,7 +6,7 @@ use std::time::Instant;
 use anyhow::{Error, Result};
 use sessionize_engine::{Job, Output, Overrides};
 
-use super::run::finish;
+use super::run::{finish, warn_of_mirrors_with_addresses};
 use super::summary::Summary;
 use crate::cli::RecomputeArgs;
 use crate::console::{self, Bar};
@@ -26,6 +26,7 @@ pub(crate) fn recompute(args: &RecomputeArgs) -> Result<Vec<Error>> {
     let (mut job, totals) = recomputed?;
     let mut outcome = Outcome { totals: Some(totals), ..Outcome::default() };
     let sent = finish(&mut job, &mirrors, &mut outcome)?;
+    warn_of_mirrors_with_addresses(&job, &args.output.out)?;
     let summary = Summary::new(&outcome, sent, &args.output.out, started.elapsed()).of_recompute();
     outcome.failures.extend(console::print_result(&summary, args.output.json, args.quiet).err());
     Ok(outcome.failures)

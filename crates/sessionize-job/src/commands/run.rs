@@ -1,11 +1,12 @@
 //! `sessionize run`.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Error, Result};
 use log_source::Sources;
-use sessionize_engine::{Audit, Job, Mirror, Mode, Output, Pace, Reaper, Sent};
+use sessionize_engine::{Audit, Job, Mirror, Mode, Output, Pace, Reaper, Sent, Status};
 
 use super::summary::Summary;
 use crate::advice;
@@ -42,6 +43,9 @@ pub(crate) fn run(args: &RunArgs) -> Result<Vec<Error>> {
     }
     if outcome.totals.is_some() {
         let sent = finish(&mut job, &mirrors, &mut outcome)?;
+        if args.rebuild {
+            warn_of_mirrors_with_addresses(&job, &args.output.out)?;
+        }
         let summary = Summary::new(&outcome, sent, &args.output.out, started.elapsed());
         outcome
             .failures
@@ -49,6 +53,21 @@ pub(crate) fn run(args: &RunArgs) -> Result<Vec<Error>> {
     }
     Ok(outcome.failures)
 }
+
+/// Names the mirrors that an anonymised output has not replaced the rows of.
+pub(super) fn warn_of_mirrors_with_addresses(job: &Job, out: &Path) -> Result<()> {
+    if job.last_commit().is_some_and(|commit| commit.settings.anonymizes()) {
+        let mirrors = Status::read(&Output::existing(out)?)?.mirrors;
+        for mirror in mirrors.iter().filter(|mirror| mirror.commits_behind != Some(0)) {
+            console::warn(format!("{} {KEEPS_ROWS}", mirror.destination));
+        }
+    }
+    Ok(())
+}
+
+/// What is said of a mirror that still has personal data which the output has lost.
+pub(super) const KEEPS_ROWS: &str =
+    "keeps the old rows until its next update with --to, or its reload if it is refused";
 
 /// What follows a commit: the mirrors, and then the reaper. If that deletes rows, the mirrors follow again.
 pub(super) fn finish(

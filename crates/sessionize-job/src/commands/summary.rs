@@ -101,7 +101,7 @@ impl fmt::Display for Summary {
         }
         let skips = [
             (self.repeated, "that another source has too"),
-            (self.expired, "older than --keep"),
+            (self.expired, "before the cut-off of --keep, which never goes back"),
             (self.erased, "of erased users"),
         ];
         for (lines, why) in skips.into_iter().filter(|(lines, _)| *lines > 0) {

@@ -35,6 +35,14 @@ pub(crate) fn watch(args: &WatchArgs) -> Result<Vec<Error>> {
     }
     let summary = feed.read(&Sources::open(&args.sources)?)?;
     console::warn_of_some(&Vec::from_iter(summary.warnings.iter().map(ToString::to_string)));
+    for (lines, why) in [
+        (feed.rejected(), "unreadable; `sessionize inspect FILE` shows why"),
+        (summary.pending, "not whole yet"),
+    ] {
+        if lines > 0 {
+            console::warn(format!("left out {} as {why}", counted(lines, "line")));
+        }
+    }
     let figures = watch::totals(&feed)?;
     let rows = &figures.lists[args.by as usize];
     if args.json {

@@ -124,6 +124,11 @@ impl Feed {
         (lock(&self.sketches.runtime).reader(), Arc::clone(&self.sketches.status))
     }
 
+    /// How many lines could not be read so far.
+    pub(crate) fn rejected(&self) -> u64 {
+        self.sketches.status.rejected.load(SeqCst)
+    }
+
     /// Returns once the sketches have all that is new in the sources.
     pub(crate) fn read(&mut self, sources: &Sources) -> Result<ReadSummary> {
         let (sketches, rules, filters) = (&self.sketches, &self.rules, &self.filters);

@@ -283,3 +283,49 @@ fn old_rows_go_by_force_and_totals_stay_through_a_recompute() {
         assert_mirrored(&scratch, &mirror);
     }
 }
+
+#[test]
+fn the_paths_that_only_an_erased_user_had_leave_top() {
+    for flags in [&[][..], &["--no-hits"]] {
+        let scratch = Scratch::new();
+        let theirs = [hit(WHO, 0, &format!("/whois/{WHO}")), hit(WHO, 1, "/b")];
+        scratch.write("access.log", Log::of(theirs.into_iter().chain(crowd(0, 1))).bytes);
+        scratch.run(&[&["access.log"], flags].concat()).exits(0);
+        scratch.sessionize(&["erase", "--client", WHO]).exits(0);
+        assert_eq!(traces(&scratch.out(), WHO), [""; 0]);
+        assert!(rows(&scratch.out(), "top").iter().any(|row| row["value"] == "/b"));
+    }
+}
+
+#[test]
+fn a_mistyped_erasure_deletes_no_old_copy() {
+    let scratch = Scratch::having_read(10);
+    scratch.sessionize(&["recompute"]).exits(0);
+    scratch.sessionize(&["erase", "--user=nobody"]).exits(1).says(&["old copies", "--force"]);
+    scratch.sessionize(&["erase", "--user=nobody", "--force"]).exits(0);
+}
+
+#[test]
+fn an_anonymised_client_is_found_however_the_log_spelled_it() {
+    for spelling in ["2001:DB8::A", "2001:db8:0:0:0:0:0:a"] {
+        let scratch = Scratch::new();
+        scratch.write("access.log", Log::of([hit(spelling, 0, "/")]).bytes);
+        scratch.run(&["access.log", "--anonymize", "--secret-file=key"]).exits(0);
+        let erased = scratch.sessionize(&["erase", "--client=2001:db8::a", "--json"]).exits(0);
+        assert_eq!(erased.summary()["users"], 1);
+    }
+}
+
+#[test]
+fn a_recompute_keeps_the_time_of_a_session_that_began_before_the_cut_off() {
+    let (scratch, now) = (Scratch::new(), jiff::Timestamp::now().as_second() - START / SECOND);
+    scratch.write(
+        "access.log",
+        Log::of((0..500).map(|n| hit(WHO, now - 4 * DAY + n * 600, "/"))).bytes,
+    );
+    scratch.run(&["access.log"]).exits(0);
+    scratch.run(&["access.log", "--keep=2d", "--force"]).exits(0);
+    let before = sorted(&scratch.out(), "users", |_| true);
+    scratch.sessionize(&["recompute"]).exits(0);
+    assert_eq!(sorted(&scratch.out(), "users", |_| true), before);
+}

@@ -57,12 +57,18 @@ pub struct Column {
     pub(super) name: &'static str,
     pub(super) meaning: &'static str,
     pub(super) field: fn(&str) -> Field,
+    pub(super) words: &'static [&'static str],
 }
 
 impl Column {
     /// Its name.
     pub fn name(&self) -> &'static str {
         self.name
+    }
+
+    /// All the values that it can have, or none if there is no such list.
+    pub fn words(&self) -> &'static [&'static str] {
+        self.words
     }
 
     /// What its values say, in a sentence.
@@ -91,6 +97,7 @@ macro_rules! columns {
                 name: stringify!($name),
                 meaning: concat!($($meaning),+),
                 field: <$type as $crate::tables::columns::ColumnType>::field,
+                words: <$type as $crate::tables::columns::ColumnType>::WORDS,
             }),+];
 
             /// Adds a row.
@@ -111,6 +118,8 @@ pub(super) use columns;
 /// The type of a column, as the builder of its arrays.
 pub(super) trait ColumnType: Default {
     type Value<'a>;
+
+    const WORDS: &[&str] = &[];
 
     fn field(name: &str) -> Field;
 
@@ -203,6 +212,8 @@ impl<V: Vocabulary> Default for Word<V> {
 
 impl<V: Vocabulary> ColumnType for Word<V> {
     type Value<'a> = Option<V>;
+
+    const WORDS: &[&str] = V::WORDS;
 
     fn field(name: &str) -> Field {
         Field::new(name, DataType::Utf8, true)

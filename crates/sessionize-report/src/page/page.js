@@ -101,7 +101,7 @@ function stopped() {
 
 let loading = null;
 
-// `how` is pushState or replaceState for a new view, "back" for an earlier one, or "refresh".
+// `how` is pushState or replaceState for a new view, "revisit" for an earlier one, or "refresh".
 async function load(search, how) {
   loading?.abort();
   const own = (loading = new AbortController());
@@ -112,7 +112,7 @@ async function load(search, how) {
     const fresh = new DOMParser().parseFromString(await response.text(), "text/html").getElementById("page");
     const [focused, wasOpen] = [document.activeElement, $("open")];
     prepare(fresh);
-    history[how]?.(null, "", location.pathname + (fresh.dataset.url ?? search));
+    if (how.endsWith("State")) history[how](null, "", location.pathname + (fresh.dataset.url ?? search));
     morph($("page"), fresh, isRefresh);
     readOut(pointed);
     if (isRefresh) return;
@@ -165,6 +165,6 @@ if ("version" in $("page").dataset) {
     clearTimeout(typing);
     typing = setTimeout(() => target.isConnected && submit(target.form, "replaceState"), 200);
   });
-  addEventListener("popstate", () => load(location.search, "back"));
+  addEventListener("popstate", () => load(location.search, "revisit"));
   keepFresh();
 }

@@ -276,8 +276,13 @@ fn notes(plan: &Plan<'_>, period: &Period, before: Option<&Period>) -> Vec<Strin
             time(span.start())
         ));
     }
+    // A period such as the last two hours ends now, but for the time that a run may lag.
+    let since_words = plan.question.period.since.as_deref();
+    let is_recent = since_words.is_some_and(|words| humantime::parse_duration(words).is_ok());
+    let lately = is_recent.then(|| period::now() - 15 * period::MINUTE);
+    let end = period.until.or(lately.max(period.since));
     if let Some(span) =
-        coverage.span.filter(|span| period.until.is_some_and(|at| at - 1 > span.end().micros()))
+        coverage.span.filter(|span| end.is_some_and(|at| at - 1 > span.end().micros()))
     {
         notes.push(format!("the period ends after the last hit, at {}", time(span.end())));
     }

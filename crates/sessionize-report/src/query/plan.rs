@@ -137,6 +137,8 @@ impl<'a> Plan<'a> {
 /// Refuses a value that no row could have, which would otherwise give zeros in silence.
 pub(crate) fn check_values(clause: &Clause, kind: &DataType, exposure: Exposure) -> Result<()> {
     let name = &clause.name;
+    let mut columns = sessions::SCHEMA.columns().chain(hits::SCHEMA.columns());
+    let words = columns.find(|it| it.name() == name).map_or(&[][..], |it| it.words());
     for pattern in &clause.patterns {
         let whole = match pattern {
             Pattern::Text(pieces) if pieces.len() == 1 => &*pieces[0],
@@ -148,6 +150,9 @@ pub(crate) fn check_values(clause: &Clause, kind: &DataType, exposure: Exposure)
             _ => continue,
         };
         let wanted = match kind {
+            _ if !words.is_empty() && !words.contains(&whole) => {
+                &format!("one of {}", words.join(", ").trim_start_matches(", "))
+            }
             DataType::Boolean if whole.parse::<bool>().is_err() => "true or false",
             DataType::Int64 if whole.parse::<u64>().is_err() => "a whole number, or one with a *",
             _ if name == "client_ip"

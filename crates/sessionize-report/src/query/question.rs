@@ -161,8 +161,8 @@ impl Step {
         Ok(Self {
             name: name.into(),
             method: method.map(str::to_ascii_uppercase),
-            path: Pattern::of("path", path),
-            status: status.map(|status| Pattern::of("status", status)),
+            path: Pattern::of("path", path)?,
+            status: status.map(|status| Pattern::of("status", status)).transpose()?,
         })
     }
 }

@@ -144,8 +144,8 @@ fn usual_value<'a>(
     match role {
         Role::UserId => {
             let id;
-            (id, end) =
-                trimmed(lanes, text, at).filter(|(id, _)| !matches!(*id, b"-" | b"REDACTED"))?;
+            (id, end) = trimmed(lanes, text, at)
+                .filter(|(id, _)| !matches!(*id, b"-" | b"n/a" | b"REDACTED"))?;
             fields.user_id = Some(id);
         }
         Role::Url => {

@@ -223,7 +223,9 @@ fn status_and_size(text: &[u8]) -> Option<(Option<u64>, u64, &[u8])> {
         }
     }
     let (status, rest) = number(text)?;
-    let (size, rest) = number(rest)?;
+    let absent =
+        [&b" n/a"[..], b" -1", b" REDACTED"].iter().find_map(|word| rest.strip_prefix(*word));
+    let (size, rest) = absent.map(|rest| (&b"0"[..], rest)).or_else(|| number(rest))?;
     matches!(rest, [] | [b' ' | b'\t', ..])
         .then(|| ((status != b"0").then(|| value_of(status)), value_of(size), rest))
 }

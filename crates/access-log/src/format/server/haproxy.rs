@@ -62,6 +62,7 @@ fn note_header<'a>(value: &'a [u8], fields: &mut Fields<'a>) {
         ([.., b'a'..=b'z'], [] | [b':', b'0'..=b'9', ..]) if name.contains(&b'.') => {
             &mut fields.host
         }
+        ([b'A'..=b'Z', ..], _) if crate::Agent::classify(value).is_bot() => &mut fields.user_agent,
         _ => return,
     };
     if field.is_empty() {

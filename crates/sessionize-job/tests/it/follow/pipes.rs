@@ -202,3 +202,16 @@ fn a_pipe_that_starts_with_files_is_not_late() {
     following.counts(150);
     assert_eq!(rows(&scratch.out(), "rejects").len(), 0);
 }
+
+#[test]
+fn a_commit_waits_for_the_rest_of_a_split_line() {
+    let scratch = Scratch::new();
+    let part = |mark: &[u8], text: &[u8]| [b"2026-03-02T10:00:00Z stdout ", mark, text].concat();
+    let (mut following, split) = (scratch.follow(&["-"]), lines(1..2));
+    following.send([part(b"F ", &lines(0..1)), part(b"P ", &split[..30]), b"\n".into()].concat());
+    following.counts(1);
+    following.send(part(b"F ", &split[30..]));
+    following.counts(2);
+    following.end_input().exits(0);
+    scratch.holds(0..2);
+}

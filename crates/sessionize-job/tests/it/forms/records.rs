@@ -72,3 +72,22 @@ fn the_summary_advises_no_flag_that_cannot_help_and_names_the_future() {
         "{hints}"
     );
 }
+
+#[test]
+fn a_request_that_vercel_logs_across_two_runs_is_one_hit() {
+    let record = |request: u32, message: &str| {
+        let proxy = serde_json::json!({
+            "timestamp": 1_772_445_600_000_u64, "method": "GET", "host": "a.example", "path": "/",
+            "statusCode": 200, "clientIp": "192.0.2.1",
+        });
+        format!(
+            r#"{{"deploymentId":"d","requestId":"r{request}","message":"{message}","proxy":{proxy}}}"#
+        ) + "\n"
+    };
+    let scratch = Scratch::new();
+    scratch.write("access.log", record(1, "start"));
+    scratch.run(&["access.log"]).exits(0);
+    scratch.append("access.log", record(1, "end") + &record(2, "start"));
+    scratch.run(&["access.log"]).exits(0);
+    assert_eq!(rows(&scratch.out(), "hits").len(), 2);
+}

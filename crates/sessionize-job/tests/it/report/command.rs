@@ -78,3 +78,10 @@ fn it_works_during_writes() {
     });
     assert_eq!(scratch.report(&[])["visits"], 77);
 }
+
+#[test]
+fn zeros_come_with_their_reason() {
+    let scratch = Scratch::having_read(10);
+    scratch.sessionize(&["query", "hits", "--since=2h"]).exits(0).says(&["after the last hit"]);
+    scratch.sessionize(&["query", "visits", "--filter=verdict=people"]).exits(2).says(&["person"]);
+}

@@ -77,3 +77,13 @@ fn a_damaged_archive_counts_nothing_until_it_is_whole() {
         scratch.holds(0..end);
     }
 }
+
+#[test]
+fn inspect_shows_an_archives_first_log_and_one_without_any_fails_a_run() {
+    let scratch = Scratch::new();
+    scratch.write("packed.zip", zip());
+    let shown = scratch.sessionize(&["inspect", "packed.zip"]).exits(0).stdout;
+    assert!(shown.contains("150 accepted, 0 rejected"), "{shown}");
+    scratch.write("notes.tar", [&tar()[..1024], &[0; 1024]].concat());
+    scratch.run(&["notes.tar"]).exits(1);
+}

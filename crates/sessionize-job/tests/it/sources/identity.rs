@@ -311,3 +311,17 @@ fn rejects_keep_their_line_numbers_offsets_and_first_path_across_runs() {
     }
     assert_tables(&scratch.out(), &log.hits, &Settings::default());
 }
+
+#[test]
+fn a_log_whose_addresses_were_masked_is_refused_where_it_lies_and_once_rotated() {
+    for (name, changed) in [(LOG, 1), (LOG, 100), ("logs/access.log.1", 100)] {
+        let scratch = Scratch::having_read(100);
+        let text = String::from_utf8(lines(0..110)).unwrap();
+        scratch.write(LOG, lines(110..110));
+        scratch.write(name, text.replacen("192.0.2.", "192.0.0.", changed));
+        scratch.run(&[LOG]).exits(1).says(&[name, "--force"]);
+        scratch.holds(0..100);
+        let forced = scratch.run(&[LOG, "--force"]).exits(0).summary();
+        assert_eq!(forced["accepted"], changed + 10);
+    }
+}

@@ -78,8 +78,13 @@ fn servers_that_split_a_site_and_share_health_checks_lose_nothing() {
             if number % 2 == 0 {
                 let check = Hit {
                     micros: hit.micros,
-                    user_agent: Some("kube-probe/1.30".into()),
-                    ..Hit::get("10.0.0.1", 0, ["/live", "/ready", "/health"][number % 3])
+                    user_agent: (seed % 2 == 0).then(|| "kube-probe/1.30".into()),
+                    ..Hit::get(
+                        "10.0.0.1",
+                        0,
+                        [["/a", "/b", "/c"], ["/live", "/ready", "/metrics"]][seed as usize % 2]
+                            [number % 3],
+                    )
                 };
                 servers.iter_mut().for_each(|server| server.push(check.clone()));
             }

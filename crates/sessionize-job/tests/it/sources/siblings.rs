@@ -201,3 +201,16 @@ fn a_log_seen_with_only_its_header_is_followed_through_its_rotation() {
         assert_eq!((&summary["sessions"], &summary["old_copies"]), (&json!(day), &json!([])));
     }
 }
+
+#[test]
+fn another_sites_log_is_no_rotation() {
+    let scratch = Scratch::having_read(10);
+    scratch.rename(LOG, "logs/access.log.1");
+    for (at, name) in (1..).zip(["shop/access.log", "access_8080.log"]) {
+        scratch.write(&format!("logs/{name}.1"), lines(at * 100..at * 100 + 10));
+        scratch.write(&format!("logs/{name}"), lines(at * 100 + 10..at * 100 + 20));
+    }
+    scratch.write(LOG, lines(10..20));
+    scratch.run(&[LOG]).counts(10).warns_of_nothing();
+    scratch.holds(0..20);
+}

@@ -89,7 +89,7 @@ columns! {
     }
 }
 
-const SERVED: [Served; 8] = [
+const SERVED: [Served; 9] = [
     Served::Unknown,
     Served::Document,
     Served::Resource,
@@ -98,11 +98,21 @@ const SERVED: [Served; 8] = [
     Served::Feed,
     Served::Data,
     Served::Prefetch,
+    Served::Navigation,
 ];
 
 impl Vocabulary for Served {
-    const WORDS: &[&str] =
-        &["", "document", "resource", "media", "download", "feed", "data", "prefetch"];
+    const WORDS: &[&str] = &[
+        "",
+        "document",
+        "resource",
+        "media",
+        "download",
+        "feed",
+        "data",
+        "prefetch",
+        "navigation",
+    ];
 
     fn index(self) -> usize {
         SERVED.iter().position(|served| *served == self).unwrap_or_default()
