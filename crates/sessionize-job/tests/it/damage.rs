@@ -82,7 +82,7 @@ fn sealed_rows_are_dropped_only_by_force_and_the_loss_is_named() {
     let forced = scratch.sessionize(&["verify", "--repair", "--force"]).exits(0);
     let left = rows(&scratch.out(), "sessions").len();
     assert!(0 < left && left < before);
-    forced.says(&[&format!("sessions has lost {} sealed rows", before - left)]);
+    forced.says(&[&format!("sessions has lost {} rows", before - left)]);
     assert_eq!(scratch.run(&[LOG]).counts(0).summary()["sessions"], left);
 }
 
