@@ -1,4 +1,5 @@
 #![doc = include_str!("../README.md")]
+#![cfg_attr(not(feature = "server"), allow(unused, reason = "only a server draws a live page"))]
 
 // The layers stand from the ground up, and none imports from a later one.
 
@@ -17,6 +18,7 @@ mod query;
 mod export;
 mod page;
 
+#[cfg(feature = "server")]
 mod server;
 
 pub use error::Error;
@@ -26,5 +28,6 @@ pub use page::Report;
 pub use period::PeriodWords;
 pub use privacy::Exposure;
 pub use query::{Answer, Figure, Question, Row};
+#[cfg(feature = "server")]
 pub use server::{Server, Writer};
 pub use tables::{Options, Reader};

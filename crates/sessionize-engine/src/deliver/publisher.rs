@@ -21,6 +21,7 @@ pub(crate) const PARQUET: &str = "parquet";
 
 /// Whether rows are applied to what a table holds, or take its place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Mode {
     /// The table gets the changes that it lacks.
     Apply,

@@ -38,6 +38,7 @@ pub(super) enum Change {
 /// A setting's values, as they would be typed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(untagged)]
+#[non_exhaustive]
 pub enum SettingValue {
     /// The value of a setting that takes one, if it is set.
     Once(Option<String>),

@@ -30,7 +30,7 @@ impl Table for Users {
     /// Any user may come back, and then a part is rewritten. With parts that grow as the root of the
     /// table does, that costs about as much as carrying the other parts over.
     fn full_part_rows(&self, rows: usize) -> Option<usize> {
-        Some((rows.isqrt() / 5).max(256))
+        Some((rows.isqrt() / 5).max(384))
     }
 
     fn stage(&self) -> Stage {

@@ -11,6 +11,7 @@ use arrow_buffer::{BooleanBuffer, NullBuffer};
 use arrow_schema::{ArrowError, DataType, Field, Schema, TimeUnit};
 use sessionize_core::time::Timestamp;
 
+use super::cells::{Cells, take};
 use crate::vocabulary::Vocabulary;
 
 /// A table's name, columns and key.
@@ -129,17 +130,9 @@ pub(super) trait ColumnType: Default {
     fn finish(&mut self) -> ArrayRef;
 }
 
-/// Takes a column's values, and leaves room for as many again, or for what a full batch took.
-pub(super) fn take<T>(values: &mut Vec<T>) -> Vec<T> {
-    const MOST_KEPT_BYTES: usize = 256 << 10;
-    let kept = values.capacity().min(MOST_KEPT_BYTES / size_of::<T>());
-    let room = Vec::with_capacity(kept.max(values.len() + values.len() / 8));
-    std::mem::replace(values, room)
-}
-
 /// An int64, which saturates.
 #[derive(Default)]
-pub(super) struct Count(Vec<i64>);
+pub(super) struct Count(Cells<i64>);
 
 impl ColumnType for Count {
     type Value<'a> = u64;
@@ -154,13 +147,13 @@ impl ColumnType for Count {
     }
 
     fn finish(&mut self) -> ArrayRef {
-        Arc::new(Int64Array::from(take(&mut self.0)))
+        Arc::new(Int64Array::from(self.0.take()))
     }
 }
 
 /// The rows that have a value, of a column that may be null.
 #[derive(Default)]
-pub(super) struct Presence(Vec<bool>);
+pub(super) struct Presence(Cells<bool>);
 
 impl Presence {
     #[inline]
@@ -191,13 +184,13 @@ impl ColumnType for OptionalCount {
     }
 
     fn finish(&mut self) -> ArrayRef {
-        Arc::new(Int64Array::new(take(&mut self.0.0).into(), self.1.finish()))
+        Arc::new(Int64Array::new(self.0.0.take().into(), self.1.finish()))
     }
 }
 
 /// One of a few words, or null. A sink gets it as a dictionary.
 pub(super) struct Word<V> {
-    indices: Vec<i32>,
+    indices: Cells<i32>,
     presence: Presence,
     words: ArrayRef,
     of: PhantomData<V>,
@@ -206,7 +199,7 @@ pub(super) struct Word<V> {
 impl<V: Vocabulary> Default for Word<V> {
     fn default() -> Self {
         let words = Arc::new(StringArray::from_iter_values(V::WORDS));
-        Self { indices: Vec::new(), presence: Presence::default(), words, of: PhantomData }
+        Self { indices: Cells::default(), presence: Presence::default(), words, of: PhantomData }
     }
 }
 
@@ -226,7 +219,7 @@ impl<V: Vocabulary> ColumnType for Word<V> {
     }
 
     fn finish(&mut self) -> ArrayRef {
-        let keys = Int32Array::new(take(&mut self.indices).into(), self.presence.finish());
+        let keys = Int32Array::new(self.indices.take().into(), self.presence.finish());
         Arc::new(DictionaryArray::new(keys, Arc::clone(&self.words)))
     }
 }
@@ -274,7 +267,7 @@ impl ColumnType for Date {
 
 /// A boolean.
 #[derive(Default)]
-pub(super) struct Flag(Vec<bool>);
+pub(super) struct Flag(Cells<bool>);
 
 impl ColumnType for Flag {
     type Value<'a> = bool;
@@ -294,20 +287,24 @@ impl ColumnType for Flag {
 }
 
 /// Packs eight flags by one multiplication.
-fn take_bits(flags: &mut Vec<bool>) -> BooleanBuffer {
+fn take_bits(flags: &mut Cells<bool>) -> BooleanBuffer {
+    let mut flags = match flags.take_if_same() {
+        Some((true, count)) => return BooleanBuffer::new_set(count),
+        Some((false, count)) => return BooleanBuffer::new_unset(count),
+        None => flags.take(),
+    };
     let length = flags.len();
     flags.resize(length.next_multiple_of(8), false);
     let pack = |eight: &[bool; 8]| {
         (u64::from_le_bytes(eight.map(u8::from)).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8
     };
     let bytes = Vec::from_iter(flags.as_chunks().0.iter().map(pack));
-    flags.clear();
     BooleanBuffer::new(bytes.into(), 0, length)
 }
 
 /// A float64, or null.
 #[derive(Default)]
-pub(super) struct OptionalFloat(Vec<f64>, Presence);
+pub(super) struct OptionalFloat(Cells<f64>, Presence);
 
 impl ColumnType for OptionalFloat {
     type Value<'a> = Option<f64>;
@@ -323,6 +320,6 @@ impl ColumnType for OptionalFloat {
     }
 
     fn finish(&mut self) -> ArrayRef {
-        Arc::new(Float64Array::new(take(&mut self.0).into(), self.1.finish()))
+        Arc::new(Float64Array::new(self.0.take().into(), self.1.finish()))
     }
 }

@@ -7,7 +7,8 @@ use arrow_array::{ArrayRef, DictionaryArray, Int32Array};
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 use arrow_schema::{DataType, Field};
 
-use super::columns::{ColumnType, take};
+use super::cells::Cells;
+use super::columns::ColumnType;
 use super::text::Text;
 
 /// The number of a row's value, with its text if no earlier row had it. An empty text is null.
@@ -20,7 +21,7 @@ pub(super) struct Numbered<'a> {
 /// Text whose values the caller has numbered.
 #[derive(Default)]
 pub(super) struct NumberedText<const IS_NULLABLE: bool = true> {
-    numbers: Vec<i32>,
+    numbers: Cells<i32>,
     /// What is absent is empty here, as a sink unpacks a dictionary that has a null.
     values: Text,
     pub(super) is_present: Vec<bool>,
@@ -57,7 +58,7 @@ impl<const IS_NULLABLE: bool> ColumnType for NumberedText<IS_NULLABLE> {
     }
 
     fn finish(&mut self) -> ArrayRef {
-        let numbers = take(&mut self.numbers);
+        let numbers = self.numbers.take();
         let is_present = |row: usize| self.is_present[numbers[row] as usize];
         let bits = || match self.is_present.contains(&true) {
             true => BooleanBuffer::collect_bool(numbers.len(), is_present),

@@ -1,6 +1,7 @@
 //! The tables. Each module has what a table's rows are made from, and declares its columns.
 
 mod agents;
+mod cells;
 mod columns;
 pub mod hits;
 mod interned;

@@ -7,7 +7,8 @@ use arrow_array::{ArrayRef, StringArray};
 use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_schema::{DataType, Field};
 
-use super::columns::{ColumnType, Presence, take};
+use super::cells::take;
+use super::columns::{ColumnType, Presence};
 
 /// Text that is never null.
 #[derive(Clone, Default)]

@@ -144,7 +144,11 @@ impl Chunk {
         if let Some((page, entries)) = self.strings.dictionary().or(self.integers.dictionary(page))
         {
             let (num_values, encoding) = (entries as u32, Encoding::PLAIN);
-            compressor.compress(page)?;
+            if !self.strings.is_distinct() || compressor.pays(page)? {
+                compressor.compress(page)?;
+            } else {
+                compressor.store(page);
+            }
             dictionary.push(&mut compressor.packed, page.len(), |buf| Page::DictionaryPage {
                 buf,
                 num_values,

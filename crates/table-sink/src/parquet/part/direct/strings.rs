@@ -75,6 +75,11 @@ impl Strings {
         self.referred_to.then(|| (self.dictionary.page(), self.dictionary.len()))
     }
 
+    /// Whether its values were found to be nearly all distinct.
+    pub(super) fn is_distinct(&self) -> bool {
+        self.only_appends && !self.is_whole
+    }
+
     /// Starts another chunk in the same memory.
     pub(super) fn clear(&mut self) {
         self.dictionary.clear();
@@ -92,6 +97,9 @@ impl Strings {
             self.sampled += 1;
         }
         self.only_appends = self.sampled == SAMPLE && self.dictionary.len() > SAMPLE / 8 * 7;
+        if self.only_appends && !self.referred_to {
+            self.dictionary.clear();
+        }
     }
 
     /// Interns each given value when a row first uses it, so that no unused one is stored.
