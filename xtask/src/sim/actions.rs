@@ -16,8 +16,10 @@ const LATENESSES: [i64; 4] = [60, 600, 3600, 4 * 3600];
 
 const GAPS: [&str; 3] = ["30m", "5m", "2h"];
 
-/// Fewer equal hits in two files may be chance, and then count twice.
-const FEWEST_REPEATED: usize = 8;
+/// Fewer equal hits in two files may be chance, and then count twice. Health checks prove nothing.
+fn proves_a_repeat(hits: &[&str]) -> bool {
+    hits.iter().filter(|hit| !hit.contains("kube-probe")).count() >= 8
+}
 
 pub(super) struct World {
     pub(super) random: Random,
@@ -44,9 +46,10 @@ impl World {
         self.lines.are_for_sealing
     }
 
-    /// Keyed by address alone, one user can have a bot's hits and a browser's.
+    /// Keyed by address alone, one user can have a bot's hits and a browser's. Sealed sessions keep the
+    /// sites of their time, so those are named and not found.
     pub(super) fn fixed_settings(&self) -> &'static [&'static str] {
-        if self.seals() { &["--user-key", "ip"] } else { &[] }
+        if self.seals() { &["--user-key", "ip", "--site", "shop.example"] } else { &[] }
     }
 
     pub(super) fn any_action(&mut self) -> Result<&'static Action> {
@@ -189,7 +192,7 @@ fn bring_back(World { random, logs, .. }: &mut World, change: fn(&mut Vec<&str>)
     let log = logs.rotated.get_mut(index).unwrap_or(&mut logs.live);
     let mut hits = hits_of(&log.text);
     change(&mut hits);
-    if hits.len() >= FEWEST_REPEATED {
+    if proves_a_repeat(&hits) {
         fs::write(&path, hits.concat())?;
         log.copies.push(path);
     }
@@ -200,7 +203,7 @@ fn bring_back(World { random, logs, .. }: &mut World, change: fn(&mut Vec<&str>)
 fn join(world: &mut World) -> Result<()> {
     rename(world)?;
     let path = world.logs.new_copy_path();
-    let is_long = |log: &&mut Log| hits_of(&log.text).len() >= FEWEST_REPEATED;
+    let is_long = |log: &&mut Log| proves_a_repeat(&hits_of(&log.text));
     let mut joined = Vec::from_iter(world.logs.rotated.iter_mut().filter(is_long));
     let text = String::from_iter(joined.iter().rev().flat_map(|log| hits_of(&log.text)));
     if let Some(oldest) = joined.first_mut() {

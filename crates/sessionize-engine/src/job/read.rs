@@ -63,7 +63,7 @@ impl Job {
             trace!(seconds = started.elapsed().as_secs_f64(), "looked for repeats");
             // Lines that are too late cannot be compared, since their time's hashes are gone.
             let is_true = |(doubt, is_confirmed): &(&Doubt, bool)| {
-                (*is_confirmed || folded.too_late_in.contains(&doubt.id))
+                (*is_confirmed || doubt.starts_alike && folded.too_late_in.contains(&doubt.id))
                     && !(doubt.may_be_edited && self.forced_at.is_some())
             };
             let confirmed = Vec::from_iter(doubts.iter().zip(review.is_confirmed).filter(is_true));

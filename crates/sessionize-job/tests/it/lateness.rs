@@ -28,6 +28,19 @@ fn watermark(scratch: &Scratch) -> Option<i64> {
 }
 
 #[test]
+fn a_new_log_that_starts_at_the_old_ones_time_is_no_edit_for_having_late_lines() {
+    let scratch = Scratch::new();
+    let log =
+        |client, seconds: [i64; 2]| Log::of(seconds.map(|at| Hit::get(client, at, "/"))).bytes;
+    scratch.write("other.log", Log::of((0..200).map(|_| Hit::get("192.0.2.9", 9000, "/"))).bytes);
+    scratch.write("access.log", log("192.0.2.1", [9000, 9001]));
+    scratch.run(&["access.log", "other.log", "--lateness=1h"]).exits(0);
+    scratch.write("access.log", log("192.0.2.2", [9000, 0]));
+    let summary = scratch.run(&["access.log"]).exits(0).summary();
+    assert_eq!([&summary["accepted"], &summary["rejected"]], [1, 1]);
+}
+
+#[test]
 fn the_watermark_ignores_stray_stamps_and_never_goes_back() {
     let scratch = Scratch::new();
     let run = |lines: Vec<u8>, flags: &[&str]| {
