@@ -70,7 +70,9 @@ impl Follower {
         self.wait_for("all lines", |follower| {
             let mut stream = TcpStream::connect(&follower.address)?;
             stream.set_read_timeout(Some(Self::PATIENCE))?;
-            stream.write_all(b"GET /metrics HTTP/1.1\r\nHost: localhost\r\n\r\n")?;
+            stream.write_all(
+                b"GET /metrics HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n",
+            )?;
             let page = io::read_to_string(stream)?;
             let value = |name| number_after(&page, &format!("sessionize_{name} "));
             let commits = Commits {
