@@ -29,6 +29,8 @@ pub(super) enum Sweep {
 pub(super) struct Case {
     pub(super) seed: u64,
     pub(super) sweep: Option<(Sweep, FaultKind)>,
+    /// A sweep fails one call in so many.
+    pub(super) stride: usize,
 }
 
 /// The options that select this case.
@@ -54,6 +56,7 @@ impl Case {
         let dir = &scratch.path().canonicalize()?;
         let reader = &Reader::default();
         let mut history = History::new(Bench { binary, dir, reader }, self.seed)?;
+        history.stride = self.stride;
         let played = match self.sweep {
             None => history.sample(),
             Some((Sweep::Upgrade, kind)) => history.sweep_upgrade(kind),

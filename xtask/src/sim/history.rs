@@ -24,6 +24,8 @@ const CALLS_OF_A_CHORE: usize = 50;
 const STEPS_BEFORE_A_SWEEP: usize = 3;
 
 pub(super) struct History<'a> {
+    /// A sweep fails one call in so many.
+    pub(super) stride: usize,
     bench: Bench<'a>,
     world: World,
     /// Apart from the world's, so that a race between threads cannot change the logs.
@@ -177,7 +179,7 @@ impl<'a> History<'a> {
     }
 
     fn fail_each_call(&mut self, output: &Output<'a>, step: &Step, kind: FaultKind) -> Result<()> {
-        for call in 1.. {
+        for call in (1..).step_by(self.stride) {
             if self.on_copy(output, step, Some(Fault { kind, call }))?.struck.is_none() {
                 ensure!(call > 1, "the tracer saw no change to the output");
                 break;

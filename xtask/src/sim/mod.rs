@@ -89,32 +89,37 @@ pub(crate) fn run(workspace: &Workspace, args: &Args) -> Result<()> {
     let mut cases = Vec::new();
     for seed in (0..count).map(|index| args.seed.unwrap_or(0).wrapping_add(index)) {
         let Some(sweeps) = &args.every_fault else {
-            cases.push(Case { seed, sweep: None });
+            cases.push(Case { seed, sweep: None, stride: 1 });
             continue;
         };
         for &sweep in or_all(sweeps) {
-            let case = |&kind| Case { seed, sweep: Some((sweep, kind)) };
+            let case = |&kind| Case { seed, sweep: Some((sweep, kind)), stride: 1 };
             cases.extend(or_all(&args.fault).iter().map(case));
         }
     }
     run_cases(&binary, &cases).map(drop)
 }
 
-/// The batch in `test-all`: a full sweep of each kind of run, and a few seeds.
+/// The batch in `test-all`: a sweep of each kind of run, and a few seeds. The longest sweeps take only some
+/// of the calls, as a debug build needs over ten minutes for all those of an upgrade.
 pub(crate) fn quick(workspace: &Workspace) -> Result<()> {
     ensure!(trace::IS_SUPPORTED, Unsupported);
     let sweeps = [
-        (Sweep::Rebuild, FaultKind::PowerCut),
-        (Sweep::Incremental, FaultKind::FullDisk),
-        (Sweep::First, FaultKind::Kill),
-        (Sweep::Upgrade, FaultKind::PowerCut),
-        (Sweep::Anonymize, FaultKind::Kill),
-        (Sweep::Keep, FaultKind::FullDisk),
-        (Sweep::Erase, FaultKind::PowerCut),
+        (Sweep::Rebuild, FaultKind::PowerCut, 1),
+        (Sweep::Incremental, FaultKind::FullDisk, 1),
+        (Sweep::First, FaultKind::Kill, 1),
+        (Sweep::Upgrade, FaultKind::PowerCut, 7),
+        (Sweep::Anonymize, FaultKind::Kill, 3),
+        (Sweep::Keep, FaultKind::FullDisk, 3),
+        (Sweep::Erase, FaultKind::PowerCut, 3),
     ];
-    let sweeps = sweeps.into_iter().map(|sweep| Case { seed: 0, sweep: Some(sweep) });
+    let sweeps = sweeps.into_iter().map(|(sweep, kind, stride)| Case {
+        seed: 0,
+        sweep: Some((sweep, kind)),
+        stride,
+    });
     let cases: Vec<_> =
-        sweeps.chain((0..QUICK_SEEDS).map(|seed| Case { seed, sweep: None })).collect();
+        sweeps.chain((0..QUICK_SEEDS).map(|seed| Case { seed, sweep: None, stride: 1 })).collect();
     let tally = run_cases(&workspace.debug_binary()?, &cases)?;
     ensure!(tally.frees > 0 && tally.outages > 0, "these seeds miss the reaper or the outage");
     Ok(())
