@@ -43,6 +43,7 @@ impl<'a> History<'a> {
         let logs = Logs::create(bench.dir.join("logs"))?;
         let world = World::new(random, logs, seed % 2 == 1);
         let mut history = Self {
+            stride: 1,
             bench,
             world,
             dice,

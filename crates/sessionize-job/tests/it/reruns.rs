@@ -224,10 +224,10 @@ fn a_file_name_is_never_used_for_other_contents() {
 #[test]
 fn users_who_come_back_rewrite_only_their_own_parts() {
     let scratch = Scratch::new();
-    let hit = |user: i64, second| Hit::get(&format!("2001:db8::{user}"), second, "/");
-    let mut log = Log::of((0..9000).map(|user| hit(user, user)));
+    let hit = |user: i64, second| Hit::get(&format!("2001:db8::{user:x}"), second, "/");
+    let mut log = Log::of((0..15_000).map(|user| hit(user, user)));
     scratch.write("access.log", &log.bytes);
-    scratch.run(&["access.log"]).counts(9000);
+    scratch.run(&["access.log"]).counts(15_000);
     let before = table_files(&scratch.out(), "users");
 
     for back in [hit(1, 20_000), hit(2, 20_000), hit(5000, 20_000)] {
