@@ -98,7 +98,7 @@ fn compare(bench: &Bench<'_>, venv: &Venv<'_>, log: LargeLog) -> Result<()> {
         let expected = ours.add(bench, venv, |out, args| {
             let mut command = bench.workspace.command(&bench.binary);
             command
-                .arg("spark")
+                .args(["spark", "--no-hits"])
                 .arg(&path)
                 .arg("--out")
                 .arg(out)
