@@ -14,10 +14,9 @@ use crate::error::{IoContext, Result, SinkError};
 const MARK: &str = "-xxh3-";
 const EXTENSION: &str = ".parquet";
 
-/// The name of `file`, which was written as `name`.
-pub(super) fn named(name: &str, file: &File) -> io::Result<String> {
-    let stem = name.trim_end_matches(EXTENSION);
-    Ok(format!("{stem}{MARK}{:016x}{EXTENSION}", of(file)?))
+/// The name of a file with this checksum, which was written as `name`.
+pub(super) fn named(name: &str, checksum: u64) -> String {
+    format!("{}{MARK}{checksum:016x}{EXTENSION}", name.trim_end_matches(EXTENSION))
 }
 
 /// Splits a name into what stands before its checksum or extension, and that checksum.

@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
 use std::sync::Mutex;
 
 use arrow_array::RecordBatch;
@@ -15,6 +14,7 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties};
 
 use super::direct::{self, DirectWriter, Encoder};
 use super::general;
+use super::summed_file::SummedFile;
 use crate::parquet::manifest::Properties;
 use crate::threads::lock;
 use crate::{Table, dictionaries};
@@ -25,7 +25,7 @@ pub(crate) struct IdleEncoders(Mutex<Vec<Encoder>>);
 
 pub(super) enum FileWriter {
     Direct(Box<DirectWriter>),
-    General(Box<ArrowWriter<File>>, SchemaRef),
+    General(Box<ArrowWriter<SummedFile>>, SchemaRef),
 }
 
 impl FileWriter {
@@ -36,6 +36,7 @@ impl FileWriter {
         first: &RecordBatch,
         idle: &IdleEncoders,
     ) -> Result<Self> {
+        let file = SummedFile::new(file);
         if direct::supports(table) {
             let encoder = lock(&idle.0).pop();
             let encoder = encoder.map_or_else(|| Encoder::new(table), Ok)?;
@@ -68,28 +69,28 @@ impl FileWriter {
         }
     }
 
-    /// Returns the whole file, not yet synced.
-    pub(super) fn finish(self, properties: &Properties, idle: &IdleEncoders) -> Result<File> {
+    /// Returns the whole file, not yet synced, and its checksum.
+    pub(super) fn finish(
+        self,
+        properties: &Properties,
+        idle: &IdleEncoders,
+    ) -> Result<(File, u64)> {
         let pairs = properties.iter().map(|(key, value)| KeyValue::new(key.clone(), value.clone()));
-        let (file, columns) = match self {
+        match self {
             Self::Direct(writer) => {
-                let (file, encoder) = writer.finish(pairs)?;
+                let (mut file, encoder) = writer.finish(pairs)?;
                 let columns = encoder.columns();
                 lock(&idle.0).push(encoder);
-                (file, columns)
+                Ok(file.finish(|end| declare_type_order(end, columns))?)
             }
             Self::General(mut writer, _) => {
                 pairs.for_each(|pair| writer.append_key_value_metadata(pair));
+                writer.flush()?;
+                writer.inner_mut().start_footer();
                 let columns = writer.finish()?.file_metadata().schema_descr().num_columns();
-                (writer.inner().try_clone()?, columns)
+                Ok(writer.inner_mut().finish(|end| declare_type_order(end, columns))?)
             }
-        };
-        let mut end = vec![0; 3 * columns + AFTER_ORDERS];
-        let start = file.metadata()?.len() - end.len() as u64;
-        file.read_exact_at(&mut end, start)?;
-        declare_type_order(&mut end, columns)?;
-        file.write_all_at(&end, start)?;
-        Ok(file)
+        }
     }
 }
 

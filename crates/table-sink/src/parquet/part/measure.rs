@@ -6,7 +6,7 @@ use arrow_array::{Array, Int32DictionaryArray, Int64Array, OffsetSizeTrait, Reco
 use arrow_buffer::ScalarBuffer;
 use arrow_schema::DataType;
 
-/// The values of an int64, timestamp or date column.
+/// The values of an int64, timestamp or date column, or the bits of a float64 one.
 pub(crate) fn as_int64(column: &dyn Array) -> Int64Array {
     if let Some(days) = column.as_primitive_opt::<Date32Type>() {
         return days.unary(i64::from);

@@ -6,6 +6,7 @@ mod file_writer;
 mod general;
 pub(super) mod measure;
 mod reader;
+mod summed_file;
 mod writer;
 
 pub use self::checksum::check_part;

@@ -122,9 +122,9 @@ impl OpenPart {
         properties: &Properties,
     ) -> Result<Part> {
         let Self { path, writer, mut part } = self;
-        let file = writer.finish(properties, idle).map_err(|cause| failed(&path, cause))?;
+        let (file, sum) = writer.finish(properties, idle).map_err(|cause| failed(&path, cause))?;
         part.file_bytes = file.metadata().or_cannot("read", &path)?.len();
-        part.name = checksum::named(&part.name, &file).or_cannot("read", &path)?;
+        part.name = checksum::named(&part.name, sum);
         let named = path.with_file_name(&part.name);
         fs::rename(&path, &named).or_cannot("rename", &path)?;
         draft.sync_later(named, file);

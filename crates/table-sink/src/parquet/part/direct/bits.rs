@@ -28,13 +28,16 @@ pub(super) fn levels(rows: usize, nulls: usize, valid: Option<&BooleanBuffer>, o
     out[start - 4..start].copy_from_slice(&length.to_le_bytes());
 }
 
-/// Appends indices into a dictionary of `entries` values as `RLE_DICTIONARY`. Pads `indices`.
-pub(super) fn indices(indices: &mut Vec<u64>, entries: usize, out: &mut Vec<u8>) {
-    let width = width(entries.saturating_sub(1) as u64).max(1);
+/// Appends indices into a dictionary as `RLE_DICTIONARY`, in as few bits as these need. Pads `indices`.
+pub(super) fn indices(indices: &mut Vec<u64>, out: &mut Vec<u8>) {
+    let (any, all) =
+        indices.iter().fold((0, u64::MAX), |(any, all), index| (any | index, all & index));
+    let width = width(any).max(1);
     out.push(width);
-    let Some(&first) = indices.first() else { return };
-    if indices.iter().all(|&index| index == first) {
-        return repeated_run(indices.len(), first, width, out);
+    if indices.is_empty() {
+        return;
+    } else if any == all {
+        return repeated_run(indices.len(), all, width, out);
     }
     packed_run_header(indices.len(), out);
     indices.resize(indices.len().next_multiple_of(GROUP), 0);

@@ -6,12 +6,13 @@
 mod bits;
 mod chunk;
 mod dictionary;
-mod integers;
+mod narrow;
+mod numbering;
+mod numbers;
 mod pages;
 mod strings;
 
-use std::fs::File;
-use std::io::{BufWriter, Write};
+use std::io::Write;
 use std::mem;
 use std::sync::Arc;
 
@@ -25,6 +26,7 @@ use parquet::file::metadata::{
 use parquet::schema::types::SchemaDescPtr;
 
 use self::chunk::{Chunk, Scratch};
+use super::summed_file::SummedFile;
 use crate::Table;
 
 const MAGIC: &[u8] = b"PAR1";
@@ -65,15 +67,14 @@ impl Encoder {
 
 pub(super) struct DirectWriter {
     encoder: Encoder,
-    file: BufWriter<File>,
+    file: SummedFile,
     offset: i64,
     groups: Vec<RowGroupMetaData>,
     rows_in_group: usize,
 }
 
 impl DirectWriter {
-    pub(super) fn new(file: File, encoder: Encoder) -> Result<Self> {
-        let mut file = BufWriter::new(file);
+    pub(super) fn new(mut file: SummedFile, encoder: Encoder) -> Result<Self> {
         file.write_all(MAGIC)?;
         Ok(Self { encoder, file, offset: MAGIC.len() as i64, groups: Vec::new(), rows_in_group: 0 })
     }
@@ -93,7 +94,7 @@ impl DirectWriter {
 
     /// Says that the next batch is a whole row group.
     pub(super) fn take_dictionaries_as_given(&mut self) {
-        self.encoder.chunks.iter_mut().for_each(|chunk| chunk.strings.is_whole = true);
+        self.encoder.chunks.iter_mut().for_each(|chunk| chunk.is_whole = true);
     }
 
     pub(super) fn end_row_group(&mut self) -> Result<()> {
@@ -119,7 +120,7 @@ impl DirectWriter {
     pub(super) fn finish(
         mut self,
         properties: impl Iterator<Item = KeyValue>,
-    ) -> Result<(File, Encoder)> {
+    ) -> Result<(SummedFile, Encoder)> {
         self.end_row_group()?;
         let Self { encoder, mut file, groups, .. } = self;
         let about = FileMetaData::new(
@@ -130,7 +131,8 @@ impl DirectWriter {
             encoder.schema.clone(),
             None,
         );
+        file.start_footer();
         ParquetMetaDataWriter::new(&mut file, &ParquetMetaData::new(about, groups)).finish()?;
-        Ok((file.into_inner().map_err(|failure| failure.into_error())?, encoder))
+        Ok((file, encoder))
     }
 }

@@ -20,8 +20,6 @@ pub(super) struct Strings {
     /// Whether a page refers to the dictionary.
     referred_to: bool,
     only_appends: bool,
-    /// Whether one column is all that the chunk will get, so that its dictionary can serve.
-    pub(super) is_whole: bool,
     sampled: usize,
     /// The values of the source's latest dictionary, and the index of each in ours.
     given: Option<ArrayRef>,
@@ -29,10 +27,12 @@ pub(super) struct Strings {
 }
 
 impl Strings {
-    /// Appends the values of a plain or dictionary column that are not null.
+    /// Appends the values of a plain or dictionary column that are not null. If the chunk `is_whole`,
+    /// all its pages are slices of one column, whose dictionary can serve.
     pub(super) fn encode(
         &mut self,
         column: &dyn Array,
+        is_whole: bool,
         indices: &mut Vec<u64>,
         out: &mut Vec<u8>,
     ) -> Encoding {
@@ -46,8 +46,9 @@ impl Strings {
         let value = |row| bytes(values, row);
         match (packed, column.nulls()) {
             _ if column.null_count() == column.len() => {}
-            (Some(packed), _) if self.is_whole => {
-                (0..values.len()).for_each(|row| _ = self.dictionary.append(value(row)));
+            (Some(packed), _) if is_whole => {
+                let missing = self.dictionary.len()..values.len();
+                missing.for_each(|row| _ = self.dictionary.append(value(row)));
                 let keys = packed.keys().values();
                 match column.nulls() {
                     Some(nulls) => {
@@ -66,7 +67,7 @@ impl Strings {
             (None, None) => self.dictionary.intern_all((0..column.len()).map(value), indices),
         }
         self.referred_to = true;
-        bits::indices(indices, self.dictionary.len(), out);
+        bits::indices(indices, out);
         Encoding::RLE_DICTIONARY
     }
 
@@ -77,13 +78,12 @@ impl Strings {
 
     /// Whether its values were found to be nearly all distinct.
     pub(super) fn is_distinct(&self) -> bool {
-        self.only_appends && !self.is_whole
+        self.only_appends
     }
 
     /// Starts another chunk in the same memory.
     pub(super) fn clear(&mut self) {
         self.dictionary.clear();
-        self.is_whole = false;
         (self.referred_to, self.only_appends, self.sampled, self.given) = (false, false, 0, None);
     }
 
