@@ -34,6 +34,10 @@ fn a_flipped_bit_in_any_table_is_named_and_repaired() {
 fn damaged_hits_are_dropped_only_by_force() {
     let scratch = Scratch::having_read(50);
     let part = spoil(&table_files(&scratch.out(), "hits")[0]);
+    scratch
+        .sessionize(&["recompute"])
+        .exits(1)
+        .says(&[&format!("/hits/{part}"), "verify --repair"]);
     scratch.sessionize(&["verify", "--repair"]).exits(1).says(&[&part, "--force"]);
     scratch.sessionize(&["verify", "--repair", "--force"]).exits(0);
     scratch.sessionize(&["verify"]).exits(0);

@@ -20,6 +20,8 @@ pub struct StoredRows {
     table: Table,
     snapshot: Snapshot,
     dir: PathBuf,
+    /// The table's own directory, by which an error names a part.
+    live: PathBuf,
     parts: Vec<Part>,
     _claim: Option<Claim>,
 }
@@ -42,9 +44,9 @@ impl StoredRows {
         let _claim = sink.in_use.claim(&dir);
         disk::create_inner_dir(&sink.staging)?;
         staging::create_version_dir(&dir, &live)?;
-        let rows = Self { table: table.clone(), snapshot, dir, parts, _claim };
+        let rows = Self { table: table.clone(), snapshot, dir, live, parts, _claim };
         for part in &rows.parts {
-            staging::link_or_copy(&live.join(&part.name), &rows.dir.join(&part.name))?;
+            staging::link_or_copy(&rows.live.join(&part.name), &rows.dir.join(&part.name))?;
         }
         Ok(Some(rows))
     }
@@ -57,9 +59,15 @@ impl StoredRows {
     /// A shard's rows with only those of these columns that the table has, in its order.
     pub fn columns(&self, shard: usize, names: &[&str]) -> Batches<'_> {
         let Some(part) = self.parts.get(shard) else { return Box::new(std::iter::empty()) };
-        PartReader::open(&self.dir, part)
+        let batches = PartReader::open(&self.dir, part)
             .and_then(|reader| reader.columns(&self.table, names))
-            .unwrap_or_else(|error| Box::new(std::iter::once(Err(error))))
+            .unwrap_or_else(|error| Box::new(std::iter::once(Err(error))));
+        Box::new(batches.map(|batch| match batch {
+            Err(SinkError::Damaged { problem, .. }) => {
+                Err(SinkError::damaged_part(&self.live.join(&part.name), problem))
+            }
+            other => other,
+        }))
     }
 
     /// The size of the file that holds a shard.
