@@ -8,7 +8,7 @@ use crate::role::Hint;
 use crate::scratch::Scratch;
 use crate::served::{self, Signs};
 use crate::value::latency::{Latency, MOST_MICROS};
-use crate::{Event, Line, Reason, Served, User, url};
+use crate::{Event, Line, Reason, Served, User, text, url};
 
 const MAX_USER_ID_BYTES: usize = 1024;
 /// 10000-01-01 00:00:00 UTC, in microseconds.
@@ -155,12 +155,12 @@ impl<'a> Fields<'a> {
     }
 }
 
-/// Traefik writes `REDACTED` for a header that it was told to hide.
+/// A header, unless it is withheld. Its length tells for nearly all.
 #[inline(always)]
 fn unredacted(header: &[u8]) -> &[u8] {
     if matches!(header.len(), 3 | 8) {
         std::hint::cold_path();
-        return if matches!(header, b"n/a" | b"REDACTED") { b"" } else { header };
+        return if text::is_withheld(header) { b"" } else { header };
     }
     header
 }

@@ -42,6 +42,12 @@ pub(crate) fn present(value: &[u8]) -> &[u8] {
     if value == b"-" { b"" } else { value }
 }
 
+/// Whether a server wrote this in place of a value. Traefik writes `REDACTED` for one that it was told to hide.
+#[inline]
+pub(crate) fn is_withheld(value: &[u8]) -> bool {
+    matches!(value, b"n/a" | b"REDACTED")
+}
+
 /// The name that a client logged in with. Apache writes an empty one as `""`.
 pub(crate) fn login(name: &[u8]) -> &[u8] {
     if name == b"\"\"" { b"" } else { present(name) }

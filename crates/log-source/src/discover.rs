@@ -21,7 +21,6 @@ use crate::live_pipe::LivePipe;
 use crate::pipe::Pipe;
 use crate::scratch::Scratch;
 use crate::source::{Content, FileStat, Kind, Origin, Source, is_url};
-use crate::stream::Archive;
 use crate::{archive, bucket, probe, spool};
 
 /// Tells whether a directory is never searched for logs.
@@ -284,7 +283,7 @@ fn first_log_in(source: Source, scratch: &Scratch) -> io::Result<Source> {
         probe::probe(source, Content::open(source, None, None)?, &mut access_log::Parser::new())
     };
     let packing = source.stat().map(|_| look(&source)).transpose()?.and_then(|it| it.archive);
-    let Some(packing) = packing.filter(|packing| *packing != Archive::Lz4) else {
+    let Some(packing) = packing.filter(|packing| packing.can_be_opened()) else {
         return Ok(source);
     };
     let members = archive::members(&source, packing, &std::env::temp_dir(), scratch)?;

@@ -54,7 +54,7 @@ impl Plan {
     pub(crate) fn archive_to_open(&self, source: &Source) -> Option<Archive> {
         let is_given = matches!(source.origin, Origin::Named | Origin::Link | Origin::Found)
             && !matches!(source.kind, Kind::LivePipe(_));
-        self.probe.archive.filter(|archive| is_given && *archive != Archive::Lz4)
+        self.probe.archive.filter(|archive| is_given && archive.can_be_opened())
     }
 }
 

@@ -1,5 +1,6 @@
 //! Finds where a file has gone that was replaced.
 
+use std::collections::{BTreeSet, HashMap};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -23,7 +24,7 @@ fn with_target(anchor: &Path) -> impl Iterator<Item = PathBuf> {
 /// The files that were written since `modified`, in the directory of `anchor` or of its target, or one
 /// below.
 pub(crate) fn files_near(anchor: &Path, modified: i64, skip_dir: SkipDir<'_>) -> Vec<Source> {
-    let mut found = Vec::new();
+    let (mut found, mut listings) = (Vec::new(), Listings::default());
     for path in with_target(anchor) {
         let dir = path.parent().filter(|dir| *dir != Path::new("")).unwrap_or(Path::new("."));
         let entries =
@@ -38,7 +39,7 @@ pub(crate) fn files_near(anchor: &Path, modified: i64, skip_dir: SkipDir<'_>) ->
             let stat = FileStat::of(&metadata);
             if stat.modified >= modified - ROUNDING_NANOS {
                 let is_rotated = is_rotated_name(entry.path(), anchor)
-                    && !is_of_another_log(entry.path(), &path, entry.depth() > 1);
+                    && !is_of_another_log(entry.path(), &path, entry.depth() > 1, &mut listings);
                 let origin = if is_rotated { Origin::Sibling } else { Origin::Near };
                 let path = entry.path().strip_prefix(".").unwrap_or(entry.path()).to_owned();
                 found.push(Source {
@@ -52,20 +53,31 @@ pub(crate) fn files_near(anchor: &Path, modified: i64, skip_dir: SkipDir<'_>) ->
     found
 }
 
+/// The names in each directory that was asked about, so that thousands of rotations cost one listing.
+#[derive(Default)]
+struct Listings(HashMap<PathBuf, BTreeSet<Vec<u8>>>);
+
+impl Listings {
+    fn of(&mut self, dir: &Path) -> &BTreeSet<Vec<u8>> {
+        self.0.entry(dir.to_owned()).or_insert_with(|| {
+            let entries = dir.read_dir().into_iter().flatten().flatten();
+            entries.map(|entry| entry.file_name().into_encoded_bytes()).collect()
+        })
+    }
+}
+
 /// Whether a file whose name passes for a rotation of `live` is another site's: it lies in a folder
 /// `is_below` that has its own live log, or it is rotated itself, as `access_8080.log` may be.
-fn is_of_another_log(path: &Path, live: &Path, is_below: bool) -> bool {
+fn is_of_another_log(path: &Path, live: &Path, is_below: bool, listings: &mut Listings) -> bool {
     let (Some(name), Some(live_name)) = (path.file_name(), live.file_name()) else { return false };
     let has_own_live = || {
         let identity = |path: &Path| path.metadata().ok().map(|it| (it.dev(), it.ino()));
         identity(&path.with_file_name(live_name)).is_some_and(|own| Some(own) != identity(live))
     };
-    let is_rotated_itself = || {
-        let dir = path.parent().and_then(|dir| dir.read_dir().ok());
-        dir.into_iter().flatten().flatten().map(|entry| entry.file_name()).any(|other| {
-            other.as_bytes().starts_with(name.as_bytes())
-                && is_rotation_of(other.as_bytes(), name.as_bytes())
-        })
+    let mut is_rotated_itself = || {
+        let (name, names) = (name.as_bytes(), listings.of(path.parent().unwrap_or(path)));
+        let mut longer = names.range(name.to_vec()..).take_while(|other| other.starts_with(name));
+        longer.any(|other| is_rotation_of(other, name))
     };
     is_below && has_own_live() || path.extension() == live.extension() && is_rotated_itself()
 }

@@ -69,6 +69,11 @@ pub(crate) enum Archive {
 }
 
 impl Archive {
+    /// The others are only known so that their error can say what to do.
+    pub(crate) fn can_be_opened(self) -> bool {
+        self != Self::Lz4
+    }
+
     pub(crate) fn starting_with(start: &[u8]) -> Option<Self> {
         match start {
             [b'P', b'K', 3, 4, ..] => Some(Self::Zip),

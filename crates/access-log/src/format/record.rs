@@ -41,7 +41,7 @@ impl<'a> Record<'a> {
             (text, ..) => text,
         });
         // A server that quotes every value writes one of these where it has none.
-        let given = text.filter(|text| !matches!(*text, b"" | b"-" | b"n/a" | b"REDACTED"));
+        let given = text.filter(|text| !matches!(*text, b"" | b"-") && !text::is_withheld(text));
         let word = given.unwrap_or_default();
         let fields = &mut self.fields;
         if key.is_user && (given.is_some() || fields.user_id.is_none()) {

@@ -14,6 +14,7 @@ use crate::role::Role;
 use crate::scan::{Lanes, WINDOW_BYTES, Window, chunk, word};
 use crate::scratch::Scratch;
 use crate::settings::Settings;
+use crate::text::is_withheld;
 use crate::value::latency::{Latency, Unit};
 use crate::value::time;
 
@@ -144,8 +145,8 @@ fn usual_value<'a>(
     match role {
         Role::UserId => {
             let id;
-            (id, end) = trimmed(lanes, text, at)
-                .filter(|(id, _)| !matches!(*id, b"-" | b"n/a" | b"REDACTED"))?;
+            (id, end) =
+                trimmed(lanes, text, at).filter(|(id, _)| *id != b"-" && !is_withheld(id))?;
             fields.user_id = Some(id);
         }
         Role::Url => {
