@@ -47,7 +47,7 @@ fn put_bytewise(out: &mut Vec<u8>, mut number: u64) {
 }
 
 /// The same as [`put_u64`] for each number, and faster if they are mostly below 128.
-#[inline]
+#[inline(always)]
 pub fn put_small_u64s<const N: usize>(out: &mut Vec<u8>, numbers: [u64; N]) {
     if numbers.iter().fold(0, |all, number| all | number) < 0x80 {
         out.extend_from_slice(&numbers.map(|number| number as u8));
@@ -111,7 +111,7 @@ impl<'a> Decoder<'a> {
     }
 
     /// Reads what [`put_u64`] wrote.
-    #[inline]
+    #[inline(always)]
     pub fn u64(&mut self) -> Result<u64, DecodeError> {
         let word = self.0.first_chunk().map_or(MORE, |bytes| u64::from_le_bytes(*bytes));
         let ends = !word & MORE;
@@ -126,7 +126,7 @@ impl<'a> Decoder<'a> {
     }
 
     /// Reads what [`put_small_u64s`] wrote.
-    #[inline]
+    #[inline(always)]
     pub fn small_u64s<const N: usize>(&mut self) -> Result<[u64; N], DecodeError> {
         if let Some((bytes, rest)) = self.0.split_first_chunk::<N>()
             && bytes.iter().fold(0, |all, byte| all | byte) < 0x80
@@ -164,7 +164,7 @@ impl<'a> Decoder<'a> {
     }
 
     /// Reads what [`put_bytes`] wrote.
-    #[inline]
+    #[inline(always)]
     pub fn bytes(&mut self) -> Result<&'a [u8], DecodeError> {
         let length = usize::try_from(self.small_u64s::<1>()?[0]).map_err(|_| DecodeError)?;
         self.0.split_off(..length).ok_or(DecodeError)

@@ -2,6 +2,7 @@
 
 pub mod codec;
 pub mod key;
+pub mod memory;
 pub mod parallel;
 pub mod state;
 pub mod time;

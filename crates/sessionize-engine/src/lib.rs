@@ -7,7 +7,6 @@ mod error;
 mod output;
 mod settings;
 
-mod prefetch;
 mod shuffle;
 mod state;
 

@@ -10,7 +10,7 @@ use access_log::{Agent, Config, Event, User};
 use sessionize_core::codec::{self, Codec, DecodeError, Decoder};
 use sessionize_core::key;
 use sessionize_core::time::{Gap, Span, Timestamp};
-use sessionize_model::tables::hits::{self, Prepared, SenderNumbers};
+use sessionize_model::tables::hits::SenderNumbers;
 use sessionize_model::{Activity, AgentClass, Hit, PathHash, Requested, Sender};
 use smallvec::SmallVec;
 use twox_hash::XxHash3_64;
@@ -20,10 +20,10 @@ use super::known_agents::KnownAgents;
 use super::periods::OpenPeriods;
 use super::stored_hits::ClientFacts;
 use crate::error::Result;
-use crate::prefetch::prefetch;
 use crate::repeats;
 use crate::settings::{Places, Rules};
 use crate::shuffle::ShuffleWriter;
+use sessionize_core::memory::prefetch;
 
 /// A fragment that holds more text than this leaves at once, which bounds the table's memory.
 const MOST_HEAP_BYTES: usize = 2 << 10;
@@ -178,8 +178,8 @@ impl OpenFragments {
         hash as usize & (self.index.len() - 1)
     }
 
-    /// Folds an event, and adds its row to the `rows` that it was prepared for. Unless the
-    /// `facts` of its client are given, they are looked up.
+    /// Folds an event, and shows `make_row` its hit, its user's id and its sender. Unless the `facts` of
+    /// its client are given, they are looked up.
     #[inline(always)]
     pub(super) fn add(
         &mut self,
@@ -188,7 +188,7 @@ impl OpenFragments {
         facts: Option<&ClientFacts>,
         hashes: Hashes,
         periods: &mut OpenPeriods,
-        rows: Option<(&mut hits::Rows, &Prepared)>,
+        make_row: impl FnOnce(Hit<'_>, (&[u8], &Sender<'_>), &mut SenderNumbers),
     ) -> Agent {
         let day = periods.day_of(event.timestamp);
         let at = self.fragment_for(event, hashes, day, periods);
@@ -215,9 +215,7 @@ impl OpenFragments {
             (Sender::new(class, &slot.packed_agent), facts.unwrap_or(&client.facts));
         (sender.is_proxy, sender.packed_place) = (facts.is_proxy, &facts.packed_place);
         let hit = Hit::new(event, requested, sender);
-        if let Some((rows, prepared)) = rows {
-            rows.push(prepared, hit, &slot.user_id, &sender, &mut slot.numbers);
-        }
+        make_row(hit, (&slot.user_id, &sender), &mut slot.numbers);
         slot.activity.add(hit);
         let (window, traffic) = periods.add(hit, day);
         if hit.is_pageview && slot.visited_window.replace(window) != Some(window) {

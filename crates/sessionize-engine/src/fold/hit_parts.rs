@@ -2,14 +2,12 @@
 
 use std::sync::Arc;
 
-use access_log::Event;
 use sessionize_core::time::Span;
 use sessionize_model::Coverage;
-use sessionize_model::tables::hits::{Prepared, Rows, SCHEMA};
+use sessionize_model::tables::hits::{Row, Rows, SCHEMA};
 use table_sink::{FinishedPart, Intake, IntakePart};
 
 use crate::error::{Error, Result};
-use crate::prefetch::prefetch;
 use crate::settings::{Resources, Rules};
 use crate::state::Head;
 
@@ -49,17 +47,10 @@ impl HitParts {
         }
     }
 
-    /// Starts to load what the row of the event at `position` will need.
+    /// Adds the rows of a batch of hits, which have this span.
     #[inline]
-    pub(super) fn prepare(&self, position: (u64, u64), event: &Event<'_>) -> Prepared {
-        let (prepared, cells) = self.rows.prepare(position, event);
-        cells.into_iter().for_each(|cell| prefetch(cell, 1));
-        prepared
-    }
-
-    /// Call it after each batch of hits, with their span.
-    #[inline]
-    pub(super) fn write_if_full(&mut self, span: Span) -> Result<()> {
+    pub(super) fn extend(&mut self, rows: &[Row<'_>], span: Span) -> Result<()> {
+        self.rows.extend(rows);
         self.coverage.span = Some(self.coverage.span.unwrap_or(span).cover(span));
         let (rows, bytes) = self.rows.size();
         if rows < self.group_rows && bytes < self.group_rows * ROW_BYTES / 4 {

@@ -6,7 +6,7 @@
 use sessionize_model::{AgentClass, Patterns, packed_agent};
 use smallvec::SmallVec;
 
-use crate::prefetch::prefetch;
+use sessionize_core::memory::prefetch;
 
 const FEWEST_CELLS: usize = 1 << 8;
 /// At either limit the table starts afresh; common agents are back within moments.

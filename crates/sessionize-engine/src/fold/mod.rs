@@ -22,7 +22,7 @@ use log_source::{LineConsumer, Lines};
 use sessionize_core::parallel;
 use sessionize_core::time::{Span, Timestamp};
 use sessionize_model::UrlClassifier;
-use sessionize_model::tables::hits::{Prepared, StoredHits};
+use sessionize_model::tables::hits::{Row, StoredHits};
 use sessionize_model::tables::rejects::Reject;
 use smallvec::SmallVec;
 use table_sink::Intake;
@@ -36,18 +36,18 @@ pub(crate) use self::hints::Sample;
 use self::hit_parts::HitParts;
 pub(crate) use self::hit_parts::PART_ROWS;
 use self::partials::cover;
-pub(crate) use self::partials::{FoldSummary, Partials};
+pub(crate) use self::partials::{Continued, FoldSummary, Partials};
 use self::periods::OpenPeriods;
 pub(crate) use self::periods::{PeriodRecords, parse_period_key};
 use self::screen::{Anonymised, Screen};
 use self::stored_hits::{BATCH, ClientFacts};
 pub(crate) use self::stored_hits::{Restatement, hash_of_stored};
 use crate::error::{Error, Result};
-use crate::prefetch::prefetch;
 use crate::repeats::{HitHashes, Marks, Skips};
 use crate::settings::{Resources, Rules};
 use crate::shuffle::{self, ShuffleWriter};
 use crate::state::Head;
+use sessionize_core::memory::prefetch;
 
 /// Folds the lines that one thread reads.
 pub struct LineFolder {
@@ -73,7 +73,6 @@ struct FoldState {
     rejects: ShuffleWriter,
     /// Those of the batch in hand.
     hashes: Vec<Hashes>,
-    prepared: Vec<Prepared>,
     first_malformed: Option<Vec<u8>>,
     /// Of the hits since the reader last asked.
     recent_span: Option<Span>,
@@ -86,6 +85,9 @@ struct FoldState {
     taken_up: ShuffleWriter,
     summary: FoldSummary,
 }
+
+/// Those of one batch of lines.
+type HitRows<'a> = SmallVec<[Row<'a>; BATCH]>;
 
 const NO_HITS: (Timestamp, Timestamp, u64) =
     (Timestamp::from_micros(i64::MAX), Timestamp::from_micros(0), 0);
@@ -114,7 +116,6 @@ impl LineFolder {
             batch: NO_HITS,
             rejects: ShuffleWriter::new(1, eighth / 2, temp_dir),
             hashes: Vec::new(),
-            prepared: Vec::new(),
             first_malformed: None,
             recent_span: None,
             now: Timestamp::from_micros(jiff::Timestamp::now().as_microsecond()),
@@ -175,15 +176,15 @@ impl LineFolder {
                 }
                 batch.push((fold.fragments.hash(&event), event, &*facts, hit.position));
             }
-            fold.prepare(batch.iter().map(|(_, event, _, position)| Some((*position, event))));
             batch.iter().for_each(|(hashes, ..)| fold.fragments.prefetch(hashes));
-            for (at, (hashes, event, facts, position)) in batch.iter().enumerate() {
+            let mut rows = HitRows::new();
+            for (hashes, event, facts, position) in &batch {
                 if let Some((kept, _)) = &mut fold.repeats {
                     kept.start_lines(position.0, position.1)?;
                 }
-                fold.accept(event, Some(facts), *hashes, at, position.1);
+                fold.accept(event, Some(facts), *hashes, *position, &mut rows);
             }
-            fold.end_batch()?;
+            fold.end_batch(&rows)?;
         }
         fold.spill_if_full()
     }
@@ -238,14 +239,11 @@ impl LineConsumer for LineFolder {
         let (mut count, mut outcome) = (0, Ok(()));
         let mut take = |batch: &[(Range<usize>, Line<'_>)]| {
             if outcome.is_ok() {
-                match fold.screen {
+                outcome = match fold.screen {
                     None => fold.take(&lines, batch, count, |_| None),
                     Some(_) => fold.screen_and_take(&lines, batch, count),
-                }
+                };
                 count += batch.len() as u64;
-                if let Err(error) = fold.end_batch() {
-                    outcome = Err(error);
-                }
             }
         };
         if lines.bytes.ends_with(b"\n") {
@@ -273,8 +271,8 @@ impl FoldState {
         lines: &Lines<'_>,
         batch: &[(Range<usize>, Line<'_>)],
         earlier: u64,
-    ) {
-        let Some(screen) = &mut self.screen else { return };
+    ) -> Result<()> {
+        let Some(screen) = &mut self.screen else { return Ok(()) };
         let (mut room, mut facts) = std::mem::take(&mut self.room);
         room.resize_with(room.len().max(batch.len()), Anonymised::default);
         facts.resize_with(room.len(), ClientFacts::default);
@@ -292,9 +290,10 @@ impl FoldState {
             };
             screened.push((range.clone(), line));
         }
-        self.take(lines, &screened, earlier, |at| is_anonymizing.then(|| &facts[at]));
+        let outcome = self.take(lines, &screened, earlier, |at| is_anonymizing.then(|| &facts[at]));
         drop(screened);
         self.room = (room, facts);
+        outcome
     }
 
     /// Takes a batch of parsed lines that follows `earlier` others of `lines`. What `facts` does not give of
@@ -305,21 +304,20 @@ impl FoldState {
         batch: &[(Range<usize>, Line<'_>)],
         earlier: u64,
         facts: impl Fn(usize) -> Option<&'f ClientFacts>,
-    ) {
+    ) -> Result<()> {
         self.hashes.clear();
         self.hashes.extend(batch.iter().map(|(_, line)| match line {
-            Line::Event(event) => self.fragments.hash(event),
+            Line::Event(event) => {
+                let hashes = self.fragments.hash(event);
+                prefetch(self.urls.cell(hashes.path_hash), 1);
+                hashes
+            }
             _ => Hashes::default(),
         }));
         for hashes in &self.hashes {
             self.fragments.prefetch(hashes);
-            prefetch(self.urls.cell(hashes.path_hash), 1);
         }
-        let offset_of = |range: &Range<usize>| lines.offset + range.start as u64;
-        self.prepare(batch.iter().map(|(range, line)| match line {
-            Line::Event(event) => Some(((lines.source.id, offset_of(range)), event)),
-            _ => None,
-        }));
+        let mut rows = HitRows::new();
         let may_skip = !self.to_skip.is_empty() || lines.offset < lines.source.counted_until;
         for (at, (range, line)) in batch.iter().enumerate() {
             match line {
@@ -333,7 +331,8 @@ impl FoldState {
                     self.reject(lines, range.clone(), earlier + at as u64, Reason::TooLate)
                 }
                 Line::Event(event) => {
-                    self.accept(event, facts(at), self.hashes[at], at, offset_of(range))
+                    let position = (lines.source.id, lines.offset + range.start as u64);
+                    self.accept(event, facts(at), self.hashes[at], position, &mut rows)
                 }
                 Line::Rejected(reason) => {
                     self.reject(lines, range.clone(), earlier + at as u64, *reason)
@@ -341,34 +340,36 @@ impl FoldState {
                 _ => self.summary.counts.skipped += 1,
             }
         }
+        self.end_batch(&rows)
     }
 
-    /// Prepares the rows of a batch's events, each with its source and offset, if `hits` are kept.
-    #[inline]
-    fn prepare<'e>(&mut self, events: impl Iterator<Item = Option<((u64, u64), &'e Event<'e>)>>) {
-        let Some(hits) = &self.hits else { return };
-        self.prepared.clear();
-        self.prepared.extend(events.map(|event| {
-            event.map_or_else(Prepared::default, |(position, event)| hits.prepare(position, event))
-        }));
-    }
-
-    /// Counts the event that is `at` a place in its batch, and at an `offset` of its source.
+    /// Counts the event at an offset of a source, and adds to `rows` if `hits` are kept.
     #[inline(always)]
-    fn accept(
+    fn accept<'a>(
         &mut self,
-        event: &Event<'_>,
+        event: &'a Event<'a>,
         facts: Option<&ClientFacts>,
         hashes: Hashes,
-        at: usize,
-        offset: u64,
+        position @ (_, offset): (u64, u64),
+        rows: &mut HitRows<'a>,
     ) {
-        let rows = self.hits.as_mut().map(|hits| (&mut hits.rows, &self.prepared[at]));
         let requested = self.urls.classify_hashed(event, hashes.path_hash);
         let requested = facts
             .and_then(|facts| facts.requested)
             .map_or(requested, |whole| requested.of_kind(whole));
-        let agent = self.fragments.add(event, requested, facts, hashes, &mut self.periods, rows);
+        let agent = self.fragments.add(
+            event,
+            requested,
+            facts,
+            hashes,
+            &mut self.periods,
+            #[inline(always)]
+            |hit, sender, known| {
+                if let Some(hits) = &mut self.hits {
+                    rows.push(hits.rows.prepare(position, event, hit, sender, known));
+                }
+            },
+        );
         if let Some((kept, _)) = &mut self.repeats {
             let is_monitor = agent.is_monitor() | requested.is_polled();
             let marks = Marks { is_monitor, is_skipped: false, is_in_known_bytes: false };
@@ -385,7 +386,7 @@ impl FoldState {
     }
 
     #[inline]
-    fn end_batch(&mut self) -> Result<()> {
+    fn end_batch(&mut self, rows: &[Row<'_>]) -> Result<()> {
         let (first, last, count @ 1..) = std::mem::replace(&mut self.batch, NO_HITS) else {
             return Ok(());
         };
@@ -393,7 +394,7 @@ impl FoldState {
         self.summary.counts.accepted += count;
         self.summary.span = cover(self.summary.span, Some(span));
         self.recent_span = cover(self.recent_span, Some(span));
-        self.hits.as_mut().map_or(Ok(()), |hits| hits.write_if_full(span))
+        self.hits.as_mut().map_or(Ok(()), |hits| hits.extend(rows, span))
     }
 
     fn spill_if_full(&mut self) -> Result<()> {
@@ -425,7 +426,7 @@ impl FoldState {
         if let (Line::Event(event), Some((kept, _))) = (line, &mut self.repeats) {
             self.recent_span = cover(self.recent_span, Some(Span::at(event.timestamp)));
             let is_monitor = self.fragments.agent_of(event, hashes).is_monitor()
-                || self.urls.classify(event).is_polled();
+                || self.urls.classify_hashed(event, hashes.path_hash).is_polled();
             let marks = Marks { is_monitor, is_skipped: true, is_in_known_bytes };
             kept.add(event.timestamp, hashes.of_hit(event), offset, marks);
         }

@@ -13,6 +13,10 @@ use crate::repeats::Digest;
 use crate::shuffle::Partition;
 use crate::state::Newest;
 
+/// The sessions whose first hits have expired, by their user and their first remaining hit. `traffic` has
+/// counted their starts already.
+pub(crate) type Continued = foldhash::HashMap<Vec<u8>, Timestamp>;
+
 /// The records that all threads made of their lines, for the tables to merge.
 #[derive(Default)]
 pub(crate) struct Partials {
@@ -20,6 +24,7 @@ pub(crate) struct Partials {
     pub fragments: Vec<Partition>,
     /// The starts of one fragment in [`SAMPLE_EVERY`](super::SAMPLE_EVERY).
     pub sampled_starts: Vec<Timestamp>,
+    pub continued: Continued,
     pub rejects: Partition,
     pub windows: Partition,
     pub days: Partition,

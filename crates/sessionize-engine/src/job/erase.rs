@@ -193,6 +193,9 @@ impl Job {
     /// The paths that `top` knows, and only these `users` asked for. Without all hits that cannot be told,
     /// so then they are those of their sessions that spell the `name`.
     fn listed_paths_of(&self, users: &Values, name: Option<&[u8]>) -> Result<Values> {
+        if users.is_empty() {
+            return Ok(Values::new());
+        }
         let mut listed =
             self.collect(TOP, ["dimension", "value"], |_, value| Some(value.to_vec()))?;
         tables::each_ranked_value(&self.state.store, |value| listed.extend([value.to_vec()]))?;

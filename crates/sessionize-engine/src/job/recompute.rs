@@ -12,7 +12,7 @@ use super::commit::Totals;
 use super::notice::Notice;
 use super::open::{Job, Writer};
 use crate::error::{Error, Result};
-use crate::fold::{FoldSummary, LineFolder, Partials, Restatement};
+use crate::fold::{Continued, FoldSummary, LineFolder, Partials, Restatement};
 use crate::repeats;
 use crate::settings::{Overrides, Rules, Settings};
 use crate::state::{self as saved, Head, Privacy, Scrub, State};
@@ -30,9 +30,10 @@ impl Job {
         self.rules.places.refresh(&settings.geoip)?;
         self.load_secret()?;
         let restatement = Restatement::new(&old.settings, &settings, &self.rules.places);
-        let mut next = self.start_afresh(&restatement)?;
+        let (mut next, continued) = self.start_afresh(&restatement)?;
 
-        let (partials, mut folded) = self.fold_stored_hits(&restatement)?;
+        let (mut partials, mut folded) = self.fold_stored_hits(&restatement)?;
+        partials.continued = continued;
         if !restatement.starts_anonymizing {
             let old_output = self.writer.output.keep_old_copy(table_names())?;
             self.writer.notices.push(Notice::Rebuilt(old_output));
@@ -48,7 +49,7 @@ impl Job {
     }
 
     /// Takes a new state with all that no hit can give again, and returns the head of its first revision.
-    fn start_afresh(&mut self, restatement: &Restatement) -> Result<Head> {
+    fn start_afresh(&mut self, restatement: &Restatement) -> Result<(Head, Continued)> {
         let (old, Writer { output, publisher, resources, .. }) = (&self.state, &self.writer);
         let mut fresh = State::create(output, self.settings.clone(), Privacy::default())?;
         let hashes = (!restatement.changes_users()).then_some(repeats::SPACE);
@@ -68,6 +69,7 @@ impl Job {
         let rejects =
             restatement.starts_anonymizing.then(|| publisher.read(REJECTS)).transpose()?;
         tables::carry_rejects(&old.store, rejects.as_ref(), &context)?;
+        let mut continued = Continued::default();
         if let Some(floor) = expired_before(&old.head) {
             let new_id = |id: &[u8], out: &mut Vec<u8>| match self
                 .rules
@@ -84,8 +86,14 @@ impl Job {
                 }
                 None => out.extend_from_slice(id),
             };
-            next.table_mut(USERS.name()).rows =
-                tables::carry_totals(&|table| publisher.read(table), floor, new_id, &context)?;
+            (next.table_mut(USERS.name()).rows, continued) = tables::carry_totals(
+                &|table| publisher.read(table),
+                floor,
+                &old.head.moved_starts,
+                new_id,
+                &context,
+            )?;
+            next.moved_starts = continued.values().map(|start| start.micros()).collect();
             let (revision, traffic) = (next.revision, next.table_mut(TRAFFIC.name()));
             *traffic = old.head.table(TRAFFIC.name());
             (traffic.freed_through, traffic.purged_at) = (old.head.revision, revision);
@@ -101,7 +109,7 @@ impl Job {
         }
         fresh.commit_positions()?;
         self.state = fresh;
-        Ok(next)
+        Ok((next, continued))
     }
 
     fn fold_stored_hits(&self, restatement: &Restatement) -> Result<(Partials, FoldSummary)> {

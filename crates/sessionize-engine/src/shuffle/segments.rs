@@ -1,6 +1,6 @@
 //! Records in memory: framed one after another in segments that never move.
 
-use crate::prefetch::prefetch;
+use sessionize_core::memory::prefetch;
 
 /// A record's frame: the lengths of its key and its value, each a little-endian `u32`.
 pub(super) const FRAME: usize = 8;

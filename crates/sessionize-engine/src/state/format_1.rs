@@ -58,6 +58,7 @@ pub(super) fn read_head(json: &[u8]) -> serde_json::Result<Head> {
         upgraded_at: None,
         span: None,
         privacy: Default::default(),
+        moved_starts: Vec::new(),
         scrub: None,
         first_hashed_source: u64::MAX,
         newest: old.newest,

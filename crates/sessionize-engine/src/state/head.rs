@@ -49,6 +49,10 @@ pub(crate) struct Head {
     /// The revision whose tables take the place of those of an earlier state, after a rebuild.
     pub replaces_tables_at: Option<u64>,
     pub privacy: Privacy,
+    /// The starts that a recompute gave to sessions whose first hits had expired. `traffic` counts
+    /// each where it really began.
+    #[serde(default)]
+    pub moved_starts: Vec<i64>,
     /// The files that must still go once the tables are published.
     pub scrub: Option<Scrub>,
 }

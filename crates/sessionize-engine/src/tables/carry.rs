@@ -11,19 +11,22 @@ use window_engine::Group;
 use super::table::{Context, ReadPublished, Table};
 use super::{HITS, SESSIONS, USERS, user_records};
 use crate::error::Result;
+use crate::fold::Continued;
 use crate::shuffle::ShuffleWriter;
 
 /// Sessions, their microseconds, people's visits, hits, bytes and errors.
 type Figures = [i64; 6];
 
 /// Stages, in the context's empty store, each user's totals less those of the rows from `floor` on. `new_id`
-/// appends the id that a user will have. It returns how many users that is.
+/// appends the id that a user will have. It returns how many users that is, and the sessions that began
+/// before the floor, of which an earlier recompute has left some with `moved_starts`.
 pub(crate) fn carry_totals(
     read: ReadPublished<'_>,
     floor: Timestamp,
+    moved_starts: &[i64],
     new_id: impl Fn(&[u8], &mut Vec<u8>),
     context: &Context<'_>,
-) -> Result<i64> {
+) -> Result<(i64, Continued)> {
     let mut records = ShuffleWriter::new(1, context.resources.row_bytes, context.temp_dir);
     let mut add = |id: &[u8], figures: Figures, first_seen: i64| {
         let [mut renamed, mut key, mut value] = <[Vec<u8>; 3]>::default();
@@ -74,9 +77,13 @@ pub(crate) fn carry_totals(
     };
     // The sessions that began before the floor: their user, their start and their first remaining hit.
     let mut crossing = foldhash::HashMap::default();
+    let mut moved = foldhash::HashMap::<_, usize>::default();
+    moved_starts.iter().for_each(|start| *moved.entry(*start).or_default() += 1);
     each_row(SESSIONS, &["user_id", "duration_us", "verdict", "started_at"], &mut |rows, row| {
         let start = rows.number(3, row);
-        if start < floor.micros() {
+        let is_old = || old_users.contains(&key::group_hash(&rows.text(0, row)));
+        let was_moved = moved.get_mut(&start).filter(|left| **left > 0 && is_old());
+        if start < floor.micros() || was_moved.map(|left| *left -= 1).is_some() {
             crossing.insert(rows.text(0, row).to_vec(), (start, start + rows.number(1, row)));
         }
         take_back(
@@ -93,7 +100,11 @@ pub(crate) fn carry_totals(
             [0, 0, 0, 1, rows.number(1, row), (rows.number(2, row) >= 400).into()],
         )
     })?;
+    let mut continued = Continued::default();
     for (id, (start, first_kept)) in crossing {
+        let mut renamed = Vec::new();
+        new_id(&id, &mut renamed);
+        continued.insert(renamed, Timestamp::from_micros(first_kept));
         take_back(&id, [0, start - first_kept, 0, 0, 0, 0])?;
     }
 
@@ -124,5 +135,5 @@ pub(crate) fn carry_totals(
     };
     let groups = std::iter::from_fn(|| next().transpose()).inspect(|_| users += 1);
     user_records::windows(context).seed(context.store, groups)?;
-    Ok(users)
+    Ok((users, continued))
 }

@@ -27,7 +27,7 @@ use super::traffic::{self, SessionStarts};
 use super::user_records::{self, Change, replay, windows};
 use super::users;
 use crate::error::Result;
-use crate::fold;
+use crate::fold::{self, Continued};
 use crate::shuffle::Partition;
 use crate::state::{Erased, Head, Store};
 
@@ -49,7 +49,9 @@ impl Table for Sessions {
     fn merge(&self, context: &Context<'_>, pending: &mut Pending<'_>) -> Result<Merged> {
         let threads = context.resources.threads;
         let cuts = Cuts::new(std::mem::take(&mut pending.partials.sampled_starts), threads);
-        let mut workers = Vec::from_iter((0..threads).map(|_| Worker::new(context, &cuts)));
+        let continued = std::mem::take(&mut pending.partials.continued);
+        let mut workers =
+            Vec::from_iter((0..threads).map(|_| Worker::new(context, &cuts, &continued)));
         if pending.starts_sealing {
             replay(context, 0, &mut workers, |worker, change| match change {
                 SessionChange::Add(session) => worker.note_deadlines(&session),
@@ -186,6 +188,7 @@ impl Table for Sessions {
 struct Worker<'a> {
     context: &'a Context<'a>,
     cuts: &'a Cuts,
+    continued: &'a Continued,
     sessions: RowWriter,
     users: RowWriter,
     starts: SessionStarts,
@@ -198,13 +201,14 @@ struct Worker<'a> {
 }
 
 impl<'a> Worker<'a> {
-    fn new(context: &'a Context<'a>, cuts: &'a Cuts) -> Self {
+    fn new(context: &'a Context<'a>, cuts: &'a Cuts, continued: &'a Continued) -> Self {
         let eighth = context.resources.row_bytes / 8;
         let rows =
             |budget| RowWriter::new(Slicing::of_shards(cuts.shards), budget, context.temp_dir);
         Self {
             context,
             cuts,
+            continued,
             sessions: rows(5 * eighth),
             users: rows(2 * eighth),
             starts: SessionStarts::new(context, eighth),
@@ -260,6 +264,9 @@ impl<'a> Worker<'a> {
         self.more_sessions += change;
         self.more_visits += change * starts.visits.cast_signed();
         self.more_person_visits += change * starts.person_visits.cast_signed();
+        if self.continued.get(session.group) == Some(&session.span.start()) {
+            return Ok(());
+        }
         self.starts.count(session.span.start(), starts, is_retracted)
     }
 
@@ -279,7 +286,7 @@ impl<'a> Worker<'a> {
 fn put_identity(rows: &mut RowWriter, user_id: &[u8], index: u64, start: Timestamp) {
     key::push_time(&mut rows.key, start);
     key::push_group(&mut rows.key, user_id);
-    codec::put_u64(&mut rows.value, index);
+    codec::put_small_u64s(&mut rows.value, [index]);
 }
 
 /// Reads what [`put_identity`] wrote.

@@ -1,6 +1,6 @@
 //! The `traffic` table. Hits are never taken back, so no window is ever removed.
 //!
-//! A row's record has the window's start as its key, and its end and its encoded [`Traffic`] as an
+//! A row's record has the window's start as its key, and its end and its encoded [`Figures`] as an
 //! upsert's value. A window expires once the watermark is past its end, and has sealed each session
 //! that starts in it.
 
@@ -12,7 +12,9 @@ use sessionize_core::key;
 use sessionize_core::state::Space;
 use sessionize_core::time::{Span, Timestamp, Width};
 use sessionize_model::tables::TableSchema;
-use sessionize_model::tables::traffic::{Keys, SCHEMA, Starts, Traffic, Values, with_visits};
+use sessionize_model::tables::traffic::{
+    Figures, Keys, SCHEMA, Starts, Traffic, Values, with_visits,
+};
 use table_sink::Sieve;
 use window_engine::{
     Accumulator, Freed, HighWaterMarks, Retractable, TumblingChange, TumblingWindows, Window,
@@ -45,7 +47,7 @@ struct StoredTraffic(Traffic);
 
 impl Accumulator for StoredTraffic {
     type Input<'a> = Starts;
-    type Output<'a> = &'a Traffic;
+    type Output<'a> = Figures;
 
     fn add(&mut self, starts: Starts) {
         self.0.starts.add(starts);
@@ -55,8 +57,8 @@ impl Accumulator for StoredTraffic {
         self.0.merge(&other.0);
     }
 
-    fn finalize(&self) -> &Traffic {
-        &self.0
+    fn finalize(&self) -> Figures {
+        self.0.finalize()
     }
 
     fn is_empty(&self) -> bool {
@@ -163,7 +165,7 @@ impl Table for TrafficTable {
     }
 
     fn upserts(&self, _: &Head) -> Result<Box<dyn BatchBuilder>> {
-        Ok(Box::new(KeysThen::<Keys, WindowValues>::default()))
+        Ok(Box::new(KeysThen::<Keys, Values>::default()))
     }
 
     fn deletes(&self) -> Box<dyn BatchBuilder> {
@@ -241,7 +243,8 @@ pub(super) fn keep_window(due: &mut Deadlines, window: Span, until: Timestamp) -
 fn upsert(rows: &mut RowWriter, window: &Window<'_, StoredTraffic>) -> Result<()> {
     key::push_time(&mut rows.key, window.span.start());
     codec::put_time(&mut rows.value, window.span.end());
-    rows.upsert(0, window.encoded)
+    window.value.finalize().encode(&mut rows.value);
+    rows.upsert(0, &[])
 }
 
 impl BatchBuilder for Keys {
@@ -254,22 +257,15 @@ impl BatchBuilder for Keys {
     }
 }
 
-#[derive(Default)]
-struct WindowValues {
-    columns: Values,
-    /// Kept for the sake of its buffers.
-    traffic: Traffic,
-}
-
-impl BatchBuilder for WindowValues {
+impl BatchBuilder for Values {
     fn push(&mut self, _: &[u8], value: &[u8]) -> Result<(), DecodeError> {
-        let mut value = Decoder::new(value);
+        let (mut value, mut figures) = (Decoder::new(value), Figures::default());
         let end = value.time()?;
-        self.traffic.decode(&mut value).map(|()| self.columns.push(end, &self.traffic))
+        figures.decode(&mut value).map(|()| self.push(end, &figures))
     }
 
     fn finish(&mut self) -> Vec<ArrayRef> {
-        self.columns.finish()
+        self.finish()
     }
 }
 

@@ -317,7 +317,7 @@ fn an_anonymised_client_is_found_however_the_log_spelled_it() {
 }
 
 #[test]
-fn a_recompute_keeps_the_time_of_a_session_that_began_before_the_cut_off() {
+fn a_recompute_keeps_the_time_and_the_one_start_of_a_session_that_began_before_the_cut_off() {
     let (scratch, now) = (Scratch::new(), jiff::Timestamp::now().as_second() - START / SECOND);
     scratch.write(
         "access.log",
@@ -325,7 +325,10 @@ fn a_recompute_keeps_the_time_of_a_session_that_began_before_the_cut_off() {
     );
     scratch.run(&["access.log"]).exits(0);
     scratch.run(&["access.log", "--keep=2d", "--force"]).exits(0);
-    let before = sorted(&scratch.out(), "users", |_| true);
-    scratch.sessionize(&["recompute"]).exits(0);
-    assert_eq!(sorted(&scratch.out(), "users", |_| true), before);
+    let lasting = || ["users", "traffic"].map(|table| sorted(&scratch.out(), table, |_| true));
+    let before = lasting();
+    for _ in 0..2 {
+        scratch.sessionize(&["recompute"]).exits(0);
+        assert_eq!(lasting(), before);
+    }
 }

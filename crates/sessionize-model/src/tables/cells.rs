@@ -1,5 +1,21 @@
 //! The memory in which a column's values gather.
 
+use sessionize_core::memory::prefetch;
+
+/// The values of several rows in one column, which can be gone through twice.
+pub(super) trait Run<T>: ExactSizeIterator<Item = T> + Clone {}
+
+impl<T, I: ExactSizeIterator<Item = T> + Clone> Run<T> for I {}
+
+/// Also starts to load the memory that as many again will take. The processor follows fewer columns than
+/// a table has.
+#[inline]
+pub(super) fn extend<T>(values: &mut Vec<T>, more: impl Run<T>) {
+    let lines = (more.len() * size_of::<T>()).div_ceil(64);
+    values.extend(more);
+    prefetch(&values[values.len()..], lines);
+}
+
 /// Takes a column's values, and leaves room for as many again, or for what a full batch took.
 pub(super) fn take<T>(values: &mut Vec<T>) -> Vec<T> {
     const MOST_KEPT_BYTES: usize = 256 << 10;
@@ -27,6 +43,17 @@ impl<T: Copy + PartialEq> Cells<T> {
             self.same += 1;
         } else {
             self.push_other(value);
+        }
+    }
+
+    #[inline]
+    pub(super) fn extend(&mut self, values: impl Run<T>) {
+        if self.values.capacity() > 0 {
+            extend(&mut self.values, values);
+        } else if values.clone().all(|value| value == self.first) {
+            self.same += values.len();
+        } else {
+            values.for_each(|value| self.push(value));
         }
     }
 
@@ -59,10 +86,12 @@ mod tests {
 
     #[test]
     fn batches_come_back_whether_they_vary_or_not() {
-        let mut cells = Cells::default();
+        let (mut cells, mut by_runs) = (Cells::default(), Cells::default());
         for batch in [&[][..], &[0, 0], &[7, 7, 7], &[5], &[5, 5, 6, 5, 5, 5, 5], &[], &[1, 1]] {
             batch.iter().for_each(|value| cells.push(*value));
             assert_eq!(cells.take(), batch);
+            batch.chunks(2).for_each(|run| by_runs.extend(run.iter().copied()));
+            assert_eq!(by_runs.take(), batch);
         }
     }
 }

@@ -11,7 +11,7 @@ use arrow_buffer::{BooleanBuffer, NullBuffer};
 use arrow_schema::{ArrowError, DataType, Field, Schema, TimeUnit};
 use sessionize_core::time::Timestamp;
 
-use super::cells::{Cells, take};
+use super::cells::{Cells, Run, extend, take};
 use crate::vocabulary::Vocabulary;
 
 /// A table's name, columns and key.
@@ -79,13 +79,44 @@ impl Column {
 }
 
 /// Declares a run of columns, each with its meaning, name, [type](ColumnType) and value, and makes
-/// the struct that builds their arrays a row at a time.
+/// the struct that builds their arrays: a row at a time, or with a row in square brackets, several.
 macro_rules! columns {
     (
         $(#[$attribute:meta])*
         $visibility:vis struct $builder:ident($($row:ident: $row_type:ty),+) {
             $($(#[doc = $meaning:literal])+ $name:ident: $type:ty = $value:expr,)+
         }
+    ) => {
+        columns!(@declare $(#[$attribute])* $visibility $builder { $([$($meaning)+] $name: $type,)+ });
+
+        impl $builder {
+            /// Adds a row.
+            #[inline]
+            $visibility fn push(&mut self, $($row: $row_type),+) {
+                $($crate::tables::columns::ColumnType::push(&mut self.$name, $value);)+
+            }
+        }
+    };
+    (
+        $visibility:vis struct $builder:ident[$row:ident: $row_type:ty] {
+            $($(#[doc = $meaning:literal])+ $name:ident: $type:ty = $value:expr,)+
+        }
+    ) => {
+        columns!(@declare $visibility $builder { $([$($meaning)+] $name: $type,)+ });
+
+        impl $builder {
+            /// Adds rows a column at a time, in loops that are a few instructions long.
+            $visibility fn extend(&mut self, rows: &[$row_type]) {
+                $(
+                    let values = rows.iter().map(|$row| $value);
+                    $crate::tables::columns::ColumnType::extend(&mut self.$name, values);
+                )+
+            }
+        }
+    };
+    (
+        @declare $(#[$attribute:meta])*
+        $visibility:vis $builder:ident { $([$($meaning:literal)+] $name:ident: $type:ty,)+ }
     ) => {
         $(#[$attribute])*
         #[derive(Default)]
@@ -100,12 +131,6 @@ macro_rules! columns {
                 field: <$type as $crate::tables::columns::ColumnType>::field,
                 words: <$type as $crate::tables::columns::ColumnType>::WORDS,
             }),+];
-
-            /// Adds a row.
-            #[inline]
-            $visibility fn push(&mut self, $($row: $row_type),+) {
-                $($crate::tables::columns::ColumnType::push(&mut self.$name, $value);)+
-            }
 
             /// Takes the rows so far, as an array for each column.
             $visibility fn finish(&mut self) -> Vec<arrow_array::ArrayRef> {
@@ -126,6 +151,11 @@ pub(super) trait ColumnType: Default {
 
     fn push(&mut self, value: Self::Value<'_>);
 
+    #[inline]
+    fn extend<'a>(&mut self, values: impl Run<Self::Value<'a>>) {
+        values.for_each(|value| self.push(value));
+    }
+
     /// Takes the values so far.
     fn finish(&mut self) -> ArrayRef;
 }
@@ -143,12 +173,22 @@ impl ColumnType for Count {
 
     #[inline]
     fn push(&mut self, count: u64) {
-        self.0.push(i64::try_from(count).unwrap_or(i64::MAX));
+        self.0.push(saturated(count));
+    }
+
+    #[inline]
+    fn extend<'a>(&mut self, counts: impl Run<Self::Value<'a>>) {
+        self.0.extend(counts.map(saturated));
     }
 
     fn finish(&mut self) -> ArrayRef {
         Arc::new(Int64Array::from(self.0.take()))
     }
+}
+
+#[inline]
+fn saturated(count: u64) -> i64 {
+    i64::try_from(count).unwrap_or(i64::MAX)
 }
 
 /// The rows that have a value, of a column that may be null.
@@ -159,6 +199,11 @@ impl Presence {
     #[inline]
     pub(super) fn push(&mut self, is_present: bool) {
         self.0.push(is_present);
+    }
+
+    #[inline]
+    fn extend<T>(&mut self, values: impl Run<Option<T>>) {
+        self.0.extend(values.map(|value| value.is_some()));
     }
 
     pub(super) fn finish(&mut self) -> Option<NullBuffer> {
@@ -181,6 +226,12 @@ impl ColumnType for OptionalCount {
     fn push(&mut self, count: Option<u64>) {
         self.0.push(count.unwrap_or(0));
         self.1.push(count.is_some());
+    }
+
+    #[inline]
+    fn extend<'a>(&mut self, counts: impl Run<Self::Value<'a>>) {
+        self.0.extend(counts.clone().map(|count| count.unwrap_or(0)));
+        self.1.extend(counts);
     }
 
     fn finish(&mut self) -> ArrayRef {
@@ -218,6 +269,12 @@ impl<V: Vocabulary> ColumnType for Word<V> {
         self.presence.push(word.is_some());
     }
 
+    #[inline]
+    fn extend<'a>(&mut self, words: impl Run<Self::Value<'a>>) {
+        self.indices.extend(words.clone().map(|word| word.map_or(0, V::index) as i32));
+        self.presence.extend(words);
+    }
+
     fn finish(&mut self) -> ArrayRef {
         let keys = Int32Array::new(self.indices.take().into(), self.presence.finish());
         Arc::new(DictionaryArray::new(keys, Arc::clone(&self.words)))
@@ -238,6 +295,11 @@ impl ColumnType for Time {
     #[inline]
     fn push(&mut self, time: Timestamp) {
         self.0.push(time.micros());
+    }
+
+    #[inline]
+    fn extend<'a>(&mut self, times: impl Run<Self::Value<'a>>) {
+        extend(&mut self.0, times.map(Timestamp::micros));
     }
 
     fn finish(&mut self) -> ArrayRef {
@@ -281,6 +343,11 @@ impl ColumnType for Flag {
         self.0.push(is_set);
     }
 
+    #[inline]
+    fn extend<'a>(&mut self, flags: impl Run<Self::Value<'a>>) {
+        self.0.extend(flags);
+    }
+
     fn finish(&mut self) -> ArrayRef {
         Arc::new(BooleanArray::from(take_bits(&mut self.0)))
     }
@@ -317,6 +384,12 @@ impl ColumnType for OptionalFloat {
     fn push(&mut self, number: Option<f64>) {
         self.0.push(number.unwrap_or(0.0));
         self.1.push(number.is_some());
+    }
+
+    #[inline]
+    fn extend<'a>(&mut self, numbers: impl Run<Self::Value<'a>>) {
+        self.0.extend(numbers.clone().map(|number| number.unwrap_or(0.0)));
+        self.1.extend(numbers);
     }
 
     fn finish(&mut self) -> ArrayRef {

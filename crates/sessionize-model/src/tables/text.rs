@@ -7,7 +7,7 @@ use arrow_array::{ArrayRef, StringArray};
 use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_schema::{DataType, Field};
 
-use super::cells::take;
+use super::cells::{Run, take};
 use super::columns::{ColumnType, Presence};
 
 /// Text that is never null.
@@ -57,17 +57,22 @@ impl ColumnType for Text {
     }
 }
 
-/// Text, or null. Many such columns are null in every row, so a null costs only a count.
+/// Text, or null. Many such columns are null in every row, and then a null costs only a count.
 #[derive(Default)]
 pub(super) struct OptionalText {
     texts: Text,
     presence: Presence,
-    /// Those that follow the last text.
+    /// Those before the first text.
     nulls: usize,
 }
 
 impl OptionalText {
-    #[inline]
+    /// The length of its texts.
+    pub(super) fn bytes(&self) -> usize {
+        self.texts.bytes.len()
+    }
+
+    #[cold]
     fn settle_nulls(&mut self) {
         for _ in 0..std::mem::take(&mut self.nulls) {
             self.texts.push(b"");
@@ -83,19 +88,30 @@ impl ColumnType for OptionalText {
         Field::new(name, DataType::Utf8, true)
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, text: Option<&[u8]>) {
-        let Some(text) = text else { return self.nulls += 1 };
-        self.settle_nulls();
-        self.texts.push(text);
-        self.presence.push(true);
+        if self.texts.ends.is_empty() {
+            if text.is_none() {
+                return self.nulls += 1;
+            }
+            self.settle_nulls();
+        }
+        self.texts.push(text.unwrap_or_default());
+        self.presence.push(text.is_some());
+    }
+
+    #[inline]
+    fn extend<'a>(&mut self, texts: impl Run<Self::Value<'a>>) {
+        if self.texts.ends.is_empty() && texts.clone().all(|text| text.is_none()) {
+            return self.nulls += texts.len();
+        }
+        texts.for_each(|text| self.push(text));
     }
 
     fn finish(&mut self) -> ArrayRef {
         if self.texts.ends.is_empty() {
             return Arc::new(StringArray::new_null(std::mem::take(&mut self.nulls)));
         }
-        self.settle_nulls();
         self.texts.array(self.presence.finish())
     }
 }

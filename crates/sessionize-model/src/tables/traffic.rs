@@ -34,35 +34,35 @@ columns! {
 
 columns! {
     /// Builds the columns after the key.
-    pub struct Values(end: Timestamp, traffic: &Traffic) {
+    pub struct Values(end: Timestamp, figures: &Figures) {
         /// The first instant after the window.
         window_end: Time = end,
         /// All hits.
-        hits: Count = traffic.hits,
+        hits: Count = figures.sums.hits,
         /// Hits that are pageviews.
-        pageviews: Count = traffic.pageviews,
+        pageviews: Count = figures.sums.pageviews,
         /// Hits by bots' agents.
-        bot_hits: Count = traffic.bot_hits,
+        bot_hits: Count = figures.sums.bot_hits,
         /// Hits with status 400 or more.
-        errors: Count = traffic.errors,
+        errors: Count = figures.sums.errors,
         /// Hits with status 500 or more.
-        server_errors: Count = traffic.server_errors,
+        server_errors: Count = figures.sums.server_errors,
         /// The sizes of the responses together.
-        bytes_sent: Count = traffic.bytes_sent,
+        bytes_sent: Count = figures.sums.bytes_sent,
         /// Sessions that start in the window.
-        sessions: Count = traffic.starts.sessions,
+        sessions: Count = figures.starts.sessions,
         /// Visits that start in the window.
-        visits: Count = traffic.starts.visits,
+        visits: Count = figures.starts.visits,
         /// Distinct users with a pageview; an estimate above 1,000.
-        visitors: Count = traffic.visitors.estimate(),
+        visitors: Count = figures.visitors,
         /// The median latency, within 1%.
-        latency_p50_ms: OptionalFloat = traffic.latency_ms(50),
+        latency_p50_ms: OptionalFloat = figures.latencies_ms.map(|all| all[0]),
         /// The 95th percentile of latency, within 1%.
-        latency_p95_ms: OptionalFloat = traffic.latency_ms(95),
+        latency_p95_ms: OptionalFloat = figures.latencies_ms.map(|all| all[1]),
         /// The 99th percentile of latency, within 1%.
-        latency_p99_ms: OptionalFloat = traffic.latency_ms(99),
+        latency_p99_ms: OptionalFloat = figures.latencies_ms.map(|all| all[2]),
         /// People's visits that start in the window.
-        person_visits: OptionalCount = Some(traffic.starts.person_visits),
+        person_visits: OptionalCount = Some(figures.starts.person_visits),
     }
 }
 
@@ -129,15 +129,71 @@ pub fn with_visits(stored: &RecordBatch, starts: &BTreeMap<i64, Starts>) -> Opti
     Some(columns)
 }
 
-/// What a window keeps of its hits, and of the sessions that start in it.
-#[derive(Debug, Default)]
-pub struct Traffic {
+#[derive(Clone, Copy, Debug, Default)]
+struct Sums {
     hits: u64,
     pageviews: u64,
     bot_hits: u64,
     errors: u64,
     server_errors: u64,
     bytes_sent: u64,
+}
+
+impl Sums {
+    fn counts(&self) -> [u64; 5] {
+        [self.hits, self.pageviews, self.bot_hits, self.errors, self.server_errors]
+    }
+
+    fn counts_mut(&mut self) -> [&mut u64; 5] {
+        let Self { hits, pageviews, bot_hits, errors, server_errors, .. } = self;
+        [hits, pageviews, bot_hits, errors, server_errors]
+    }
+}
+
+impl Codec for Sums {
+    fn encode(&self, out: &mut Vec<u8>) {
+        codec::put_small_u64s(out, self.counts());
+        codec::put_u64(out, self.bytes_sent);
+    }
+
+    fn decode(&mut self, input: &mut Decoder<'_>) -> Result<(), DecodeError> {
+        self.counts_mut().into_iter().try_for_each(|count| count.decode(input))?;
+        self.bytes_sent.decode(input)
+    }
+}
+
+/// What a window's [`Traffic`] comes to. It is far smaller than the sketches.
+#[derive(Debug, Default)]
+pub struct Figures {
+    sums: Sums,
+    starts: Starts,
+    visitors: u64,
+    latencies_ms: Option<[f64; 3]>,
+}
+
+/// They end their record.
+impl Codec for Figures {
+    fn encode(&self, out: &mut Vec<u8>) {
+        self.sums.encode(out);
+        self.starts.encode(out);
+        self.visitors.encode(out);
+        out.extend(self.latencies_ms.iter().flatten().flat_map(|millis| millis.to_le_bytes()));
+    }
+
+    fn decode(&mut self, input: &mut Decoder<'_>) -> Result<(), DecodeError> {
+        self.sums.decode(input)?;
+        self.starts.decode(input)?;
+        self.visitors.decode(input)?;
+        let mut next = || input.array().ok().map(f64::from_le_bytes);
+        self.latencies_ms = next().and_then(|median| Some([median, next()?, next()?]));
+        Ok(())
+    }
+}
+
+/// What a window keeps of its hits, and of the sessions that start in it.
+#[derive(Debug, Default)]
+pub struct Traffic {
+    sums: Sums,
     /// The sessions that start in the window.
     pub starts: Starts,
     visitors: HyperLogLog,
@@ -158,68 +214,57 @@ impl Traffic {
 
     /// Forgets the hits and keeps the buffers.
     pub fn clear(&mut self) {
-        self.counts_mut().into_iter().for_each(|count| *count = 0);
-        (self.bytes_sent, self.starts) = Default::default();
+        (self.sums, self.starts) = Default::default();
         self.visitors.clear();
         self.latencies_us.clear();
-    }
-
-    fn counts(&self) -> [u64; 5] {
-        [self.hits, self.pageviews, self.bot_hits, self.errors, self.server_errors]
-    }
-
-    fn counts_mut(&mut self) -> [&mut u64; 5] {
-        let Self { hits, pageviews, bot_hits, errors, server_errors, .. } = self;
-        [hits, pageviews, bot_hits, errors, server_errors]
-    }
-
-    fn latency_ms(&self, percent: u64) -> Option<f64> {
-        let last_rank = self.latencies_us.count().checked_sub(1)?;
-        Some(self.latencies_us.at_rank(last_rank * percent / 100).unwrap_or_default() / 1000.0)
     }
 }
 
 impl Accumulator for Traffic {
     type Input<'a> = Hit<'a>;
-    /// The columns read what they need from the window itself.
-    type Output<'a> = &'a Self;
+    type Output<'a> = Figures;
 
     #[inline(always)]
     fn add(&mut self, hit: Hit<'_>) {
-        let event = hit.event;
-        self.hits += 1;
-        self.pageviews += u64::from(hit.is_pageview);
-        self.bot_hits += u64::from(hit.is_bot);
-        self.errors += u64::from(event.status >= 400);
-        self.server_errors += u64::from(event.status >= 500);
-        self.bytes_sent = self.bytes_sent.saturating_add(event.bytes_sent);
+        let (sums, event) = (&mut self.sums, hit.event);
+        sums.hits += 1;
+        sums.pageviews += u64::from(hit.is_pageview);
+        sums.bot_hits += u64::from(hit.is_bot);
+        sums.errors += u64::from(event.status >= 400);
+        sums.server_errors += u64::from(event.status >= 500);
+        sums.bytes_sent = sums.bytes_sent.saturating_add(event.bytes_sent);
         if let Some(micros) = event.latency_us {
             self.latencies_us.insert(micros as f64);
         }
     }
 
     fn merge(&mut self, other: &Self) {
-        self.counts_mut().into_iter().zip(other.counts()).for_each(|(count, more)| *count += more);
-        self.bytes_sent = self.bytes_sent.saturating_add(other.bytes_sent);
+        let (sums, more) = (&mut self.sums, other.sums);
+        sums.counts_mut().into_iter().zip(more.counts()).for_each(|(count, more)| *count += more);
+        sums.bytes_sent = sums.bytes_sent.saturating_add(more.bytes_sent);
         self.starts.add(other.starts);
         self.visitors.merge(&other.visitors).expect(SAME_GEOMETRY);
         self.latencies_us.merge(&other.latencies_us).expect(SAME_GEOMETRY);
     }
 
-    fn finalize(&self) -> &Self {
-        self
+    fn finalize(&self) -> Figures {
+        let latencies_ms = self.latencies_us.count().checked_sub(1).map(|last_rank| {
+            let micros = |percent| self.latencies_us.at_rank(last_rank * percent / 100);
+            [50, 95, 99].map(|percent| micros(percent).unwrap_or_default() / 1000.0)
+        });
+        let visitors = self.visitors.estimate();
+        Figures { sums: self.sums, starts: self.starts, visitors, latencies_ms }
     }
 
     fn is_empty(&self) -> bool {
-        self.hits == 0 && self.starts.sessions == 0
+        self.sums.hits == 0 && self.starts.sessions == 0
     }
 }
 
 /// It ends its record. Those of the first release end before the last number.
 impl Codec for Traffic {
     fn encode(&self, out: &mut Vec<u8>) {
-        codec::put_small_u64s(out, self.counts());
-        codec::put_u64(out, self.bytes_sent);
+        self.sums.encode(out);
         codec::put_i64(out, self.starts.sessions.cast_signed());
         codec::put_i64(out, self.starts.visits.cast_signed());
         self.visitors.encode(out);
@@ -228,8 +273,7 @@ impl Codec for Traffic {
     }
 
     fn decode(&mut self, input: &mut Decoder<'_>) -> Result<(), DecodeError> {
-        self.counts_mut().into_iter().try_for_each(|count| count.decode(input))?;
-        self.bytes_sent = input.u64()?;
+        self.sums.decode(input)?;
         self.starts.sessions = input.i64()?.unsigned_abs();
         self.starts.visits = input.i64()?.unsigned_abs();
         self.visitors.decode(input)?;

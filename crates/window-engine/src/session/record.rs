@@ -56,7 +56,7 @@ impl<'a> Record<'a> {
     }
 
     pub(super) fn encode(&self, out: &mut Vec<u8>) {
-        codec::put_u64(out, self.first_index);
+        codec::put_small_u64s(out, [self.first_index]);
         match self.kind {
             Kind::Page(span) => codec::put_time(out, span.end()),
             Kind::Head(summary) => codec::put_bytes(out, summary),
@@ -78,7 +78,7 @@ impl<'a> StoredSession<'a> {
 
     pub(super) fn encode(&self, out: &mut Vec<u8>) {
         codec::put_span(out, self.span);
-        codec::put_u64(out, self.revision);
+        codec::put_small_u64s(out, [self.revision]);
         codec::put_bytes(out, self.encoded);
     }
 }
@@ -88,7 +88,7 @@ impl<T: Codec> Codec for Group<T> {
         codec::put_small_u64s(out, [self.sessions, self.most_sessions]);
         codec::put_span(out, self.span);
         codec::put_u64(out, self.active_micros);
-        codec::put_u64(out, self.revision);
+        codec::put_small_u64s(out, [self.revision]);
         self.totals.encode(out);
     }
 

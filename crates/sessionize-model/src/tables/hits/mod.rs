@@ -2,14 +2,15 @@
 
 mod stored;
 
-use access_log::Event;
-use access_log::Served;
+use std::hint::select_unpredictable;
+
+use access_log::{Event, Served};
 use arrow_array::ArrayRef;
 
 pub use self::stored::{StoredHit, StoredHits};
 use super::TableSchema;
 use super::columns::{Count, Flag, OptionalCount, OptionalFloat, Time, Word, columns};
-use super::interned::{Interner, MOST_NUMBERS, Numbered, NumberedText};
+use super::interned::{InternedText, Interner, MOST_NUMBERS, Numbered, NumberedText};
 use super::text::{OptionalText, unless_empty};
 use crate::vocabulary::Vocabulary;
 use crate::{Hit, Kind, Patterns, Place, Sender};
@@ -24,68 +25,68 @@ pub static SCHEMA: TableSchema = TableSchema {
 };
 
 columns! {
-    struct Keys(source_id: u64, byte_offset: u64, hit: Hit<'_>) {
+    struct Keys[row: Row<'_>] {
         /// The number of the source.
-        source_id: Count = source_id,
+        source_id: Count = row.source_id,
         /// Where the line starts in the source's decompressed content.
-        byte_offset: Count = byte_offset,
+        byte_offset: Count = row.byte_offset,
         /// When the request was logged.
-        timestamp: Time = hit.event.timestamp,
+        timestamp: Time = row.event.timestamp,
     }
 }
 
 columns! {
-    struct Values(hit: Hit<'_>, texts: Texts<'_>, place: &Place<'_>) {
+    struct Values[row: Row<'_>] {
         /// The user.
-        user_id: NumberedText<false> = texts.user_id,
+        user_id: NumberedText<false> = Numbered::known(row.sender.user),
         /// The HTTP method.
-        method: NumberedText = texts.method,
+        method: InternedText<256> = row.event.method,
         /// The host that was asked.
-        host: NumberedText = texts.host,
+        host: InternedText<4096> = row.event.host,
         /// The normalised path.
-        path: NumberedText<false> = texts.path,
+        path: InternedText<{ 1 << 15 }, false> = row.path(),
         /// What follows the url's `?`.
-        query: NumberedText = texts.query,
+        query: InternedText<{ 1 << 14 }> = row.query(),
         /// The HTTP status.
-        status: OptionalCount = Some(hit.event.status.into()).filter(|status| *status > 0),
+        status: OptionalCount = Some(row.event.status.into()).filter(|status| *status > 0),
         /// The size of the response.
-        bytes_sent: Count = hit.event.bytes_sent,
+        bytes_sent: Count = row.event.bytes_sent,
         /// How long the request took.
-        latency_ms: OptionalFloat = hit.event.latency_us.map(|micros| micros as f64 / 1000.0),
+        latency_ms: OptionalFloat = row.event.latency_us.map(|micros| micros as f64 / 1000.0),
         /// The referer.
-        referer: NumberedText = texts.referer,
+        referer: InternedText<{ 1 << 15 }> = row.event.referer,
         /// The client.
-        client_ip: NumberedText = texts.client_ip,
+        client_ip: NumberedText = Numbered::known(row.sender.client),
         /// The agent.
-        user_agent: NumberedText = texts.user_agent,
+        user_agent: NumberedText = Numbered::known(row.sender.agent),
         /// What was asked for: `page`, `asset`, `download`, `feed`, `api`, `prefetch` or `probe`.
-        kind: Word<Kind> = Some(hit.kind()),
+        kind: Word<Kind> = Some(row.kind),
         /// Whether it is a pageview, judged alone.
-        is_pageview: Flag = hit.is_pageview,
+        is_pageview: Flag = row.is_pageview,
         /// The name of the bot that has that agent.
-        bot: NumberedText = texts.bot,
+        bot: NumberedText = Numbered::known(row.sender.agent),
         /// Whether the line or its agent says that the device is mobile.
-        is_mobile: Flag = hit.is_mobile,
+        is_mobile: Flag = row.is_mobile,
         /// The client's country.
-        country: OptionalText = unless_empty(place.country),
+        country: OptionalText = row.place().and_then(|place| unless_empty(place.country)),
         /// The client's region.
-        region: OptionalText = unless_empty(place.region),
+        region: OptionalText = row.place().and_then(|place| unless_empty(place.region)),
         /// The client's city.
-        city: OptionalText = unless_empty(place.city),
+        city: OptionalText = row.place().and_then(|place| unless_empty(place.city)),
         /// The number of the client's network.
-        asn: OptionalCount = place.asn.map(u64::from),
+        asn: OptionalCount = row.place().and_then(|place| place.asn).map(u64::from),
         /// Whose network that is.
-        as_org: OptionalText = unless_empty(place.as_org),
+        as_org: OptionalText = row.place().and_then(|place| unless_empty(place.as_org)),
         /// The url as logged, unless it is just the path and the query.
-        logged_url: OptionalText = texts.logged_url,
+        logged_url: OptionalText = row.logged_url(),
         /// The country that the line itself gave.
-        logged_country: OptionalText = hit.event.country.as_ref().map(|code| &code[..]),
+        logged_country: OptionalText = row.event.country.as_ref().map(|code| &code[..]),
         /// What the line's headers said was asked for.
-        served: Word<Served> = Some(hit.event.served).filter(|it| *it != Served::Unknown),
+        served: Word<Served> = Some(row.event.served).filter(|it| *it != Served::Unknown),
         /// Whether the line names its user.
-        has_own_user: Flag = hit.event.has_own_user,
+        has_own_user: Flag = row.event.has_own_user,
         /// Whether the client is a proxy.
-        is_proxy: Flag = hit.is_from_proxy,
+        is_proxy: Flag = row.is_proxy,
     }
 }
 
@@ -119,17 +120,56 @@ impl Vocabulary for Served {
     }
 }
 
-struct Texts<'a> {
-    user_id: Numbered<'a>,
-    client_ip: Numbered<'a>,
-    user_agent: Numbered<'a>,
-    bot: Numbered<'a>,
-    method: Numbered<'a>,
-    host: Numbered<'a>,
-    path: Numbered<'a>,
-    query: Numbered<'a>,
-    referer: Numbered<'a>,
-    logged_url: Option<&'a [u8]>,
+/// A hit's values, on their way from [`Rows::prepare`] to [`Rows::extend`].
+pub struct Row<'a> {
+    event: &'a Event<'a>,
+    source_id: u64,
+    byte_offset: u64,
+    sender: SenderNumbers,
+    more: Option<Box<More>>,
+    kind: Kind,
+    is_pageview: bool,
+    is_mobile: bool,
+    is_proxy: bool,
+}
+
+/// What most hits do not have.
+struct More {
+    /// The path, if it may differ from the logged one.
+    normal_path: Option<Vec<u8>>,
+    packed_place: Vec<u8>,
+}
+
+impl Row<'_> {
+    #[inline]
+    fn place(&self) -> Option<Place<'_>> {
+        self.more.as_ref().map(|more| Place::unpack(&more.packed_place))
+    }
+
+    #[inline]
+    fn normal_path(&self) -> Option<&[u8]> {
+        self.more.as_ref()?.normal_path.as_deref()
+    }
+
+    #[inline]
+    fn path(&self) -> &[u8] {
+        self.normal_path().unwrap_or(self.event.path())
+    }
+
+    /// Queries come at random, so this does not branch on them.
+    #[inline]
+    fn query(&self) -> &[u8] {
+        let (url, path) = (self.event.url, self.event.path().len());
+        let has_query = url.get(path.min(url.len().wrapping_sub(1))) == Some(&b'?');
+        &url[select_unpredictable(has_query, path + 1, url.len()).min(url.len())..]
+    }
+
+    #[inline]
+    fn logged_url(&self) -> Option<&[u8]> {
+        let (url, query) = (self.event.url, self.query().len());
+        let is_plain = self.event.path().len() + usize::from(query > 0) + query == url.len();
+        (!is_plain || self.normal_path().is_some()).then_some(url)
+    }
 }
 
 /// The numbers that a user, a client and an agent have in the batch in hand. A caller that keeps
@@ -142,15 +182,6 @@ pub struct SenderNumbers {
     agent: i32,
 }
 
-/// Where a hit stands, and the hashes of its texts that vary most. See [`Rows::prepare`].
-#[derive(Clone, Copy, Default)]
-pub struct Prepared {
-    source_id: u64,
-    byte_offset: u64,
-    path: u64,
-    referer: u64,
-}
-
 /// Builds the table's rows.
 #[derive(Default)]
 pub struct Rows {
@@ -160,25 +191,18 @@ pub struct Rows {
     rows: usize,
     /// Counts the batches that are finished.
     finished: u32,
-    senders: Senders,
-    methods: Interner<256>,
-    hosts: Interner<4096>,
-    paths: Interner<{ 1 << 15 }>,
-    queries: Interner<{ 1 << 14 }>,
-    referers: Interner<{ 1 << 15 }>,
+    /// Nearly every new session brings a new user and client, so these need only catch the busiest. Larger
+    /// ones would leave the cache between two uses.
+    users: Interner<{ 1 << 12 }>,
+    clients: Interner<{ 1 << 12 }>,
+    agents: Interner<{ 1 << 14 }>,
+    /// Of the texts that no column counts by itself.
     other_bytes: usize,
 }
 
-#[derive(Default)]
-struct Senders {
-    users: Interner<{ 1 << 14 }>,
-    clients: Interner<{ 1 << 14 }>,
-    agents: Interner<{ 1 << 14 }>,
-}
-
 impl Rows {
-    /// The most rows of a batch.
-    pub const MOST: usize = MOST_NUMBERS;
+    /// The most rows of a batch. Each may use up a number, and so may the empty text for each.
+    pub const MOST: usize = MOST_NUMBERS / 2;
 
     /// The `patterns` are those that classified the hits.
     pub fn new(patterns: Patterns) -> Self {
@@ -188,89 +212,81 @@ impl Rows {
     /// How many rows there are since the last [`finish`](Self::finish), and the bytes of their texts.
     #[inline]
     pub fn size(&self) -> (usize, usize) {
-        let Senders { users, clients, agents } = &self.senders;
-        let senders = users.bytes + clients.bytes + agents.bytes;
-        let requests =
-            self.methods.bytes + self.hosts.bytes + self.paths.bytes + self.queries.bytes;
-        (self.rows, senders + requests + self.referers.bytes + self.other_bytes)
+        let Values { method, host, path, query, referer, logged_url, .. } = &self.values;
+        let requests = method.bytes + host.bytes + path.bytes + query.bytes + referer.bytes;
+        (self.rows, requests + logged_url.bytes() + self.other_bytes)
     }
 
-    /// The first step for the event at an offset of a source. It also returns the memory that its row will
-    /// need, which a caller can load for many events at once.
-    #[inline]
-    pub fn prepare(
-        &self,
-        (source_id, byte_offset): (u64, u64),
-        event: &Event<'_>,
-    ) -> (Prepared, [&u64; 2]) {
-        let (path, referer) = (self.paths.hash(event.path()), self.referers.hash(event.referer));
-        let cells = [self.paths.cell(path), self.referers.cell(referer)];
-        (Prepared { source_id, byte_offset, path, referer }, cells)
-    }
-
-    /// Adds the row of a hit whose event was [prepared](Self::prepare).
-    ///
-    /// # Panics
-    ///
-    /// If the batch has [`MOST`](Self::MOST) rows.
-    #[inline]
-    pub fn push(
+    /// The row of the `hit` that `event` is, at an offset of a source. It belongs to the batch in hand.
+    #[inline(always)]
+    pub fn prepare<'a>(
         &mut self,
-        prepared: &Prepared,
+        (source_id, byte_offset): (u64, u64),
+        event: &'a Event<'a>,
+        hit: Hit<'_>,
+        (user_id, sender): (&[u8], &Sender<'_>),
+        known: &mut SenderNumbers,
+    ) -> Row<'a> {
+        if known.batch != self.finished + 1 {
+            *known = self.number_sender(hit, user_id, sender);
+        }
+        let normal_path = Some(hit.path).filter(|path| !std::ptr::eq(*path, event.path()));
+        let more = (normal_path.is_some() || !hit.packed_place.is_empty()).then(|| {
+            self.other_bytes += hit.packed_place.len();
+            let packed_place = hit.packed_place.into();
+            Box::new(More { normal_path: normal_path.map(Vec::from), packed_place })
+        });
+        Row {
+            event,
+            source_id,
+            byte_offset,
+            sender: *known,
+            more,
+            kind: hit.kind(),
+            is_pageview: hit.is_pageview,
+            is_mobile: hit.is_mobile,
+            is_proxy: hit.is_from_proxy,
+        }
+    }
+
+    #[inline(never)]
+    fn number_sender(
+        &mut self,
         hit: Hit<'_>,
         user_id: &[u8],
         sender: &Sender<'_>,
-        known: &mut SenderNumbers,
-    ) {
-        assert!(self.rows < Self::MOST, "a batch of hits is finished before it is full");
-        let event = hit.event;
-        let again = |number| Numbered { number, first_use: None };
-        let [mut user, mut client_ip, mut user_agent, mut bot] =
-            [known.user, known.client, known.agent, known.agent].map(again);
-        if known.batch != self.finished + 1 {
-            let Senders { users, clients, agents } = &mut self.senders;
-            (user, client_ip) = (users.number(user_id), clients.number(event.client_ip));
-            // Whether an agent is a bot's may depend on the line.
-            let hash = sender.class.agent.hash() ^ (u64::from(hit.is_bot) * u64::MAX);
-            user_agent = agents.number_by(hash, event.user_agent);
-            let name =
-                |text| if hit.is_bot { self.patterns.bot_name(sender.class, text) } else { b"" };
-            bot = Numbered { number: user_agent.number, first_use: user_agent.first_use.map(name) };
-            let (user, client, agent) = (user.number, client_ip.number, user_agent.number);
-            *known = SenderNumbers { batch: self.finished + 1, user, client, agent };
-        }
-        let logged_path = event.path();
-        let (query, is_plain) = match &event.url[logged_path.len()..] {
-            [] => (&b""[..], true),
-            [b'?', query @ ..] => (query, !query.is_empty()),
-            _ => (&b""[..], false),
-        };
-        let is_plain = is_plain && std::ptr::eq(hit.path, logged_path);
-        let texts = Texts {
-            user_id: user,
-            client_ip,
-            user_agent,
-            bot,
-            method: self.methods.number(event.method),
-            host: self.hosts.number(event.host),
-            path: self.paths.number_by(prepared.path, hit.path),
-            query: self.queries.number(query),
-            referer: self.referers.number_by(prepared.referer, event.referer),
-            logged_url: (!is_plain).then_some(event.url),
-        };
-        self.other_bytes += texts.logged_url.map_or(0, <[u8]>::len) + hit.packed_place.len();
-        self.keys.push(prepared.source_id, prepared.byte_offset, hit);
-        self.values.push(hit, texts, &Place::unpack(hit.packed_place));
-        self.rows += 1;
+    ) -> SenderNumbers {
+        // Whether an agent is a bot's may depend on the line.
+        let hash = sender.class.agent.hash() ^ (u64::from(hit.is_bot) * u64::MAX);
+        let agent = self.agents.number_by(hash, hit.event.user_agent);
+        let (user, client) = (self.users.number(user_id), self.clients.number(hit.event.client_ip));
+        let name = |text| if hit.is_bot { self.patterns.bot_name(sender.class, text) } else { b"" };
+        let Values { user_id, client_ip, user_agent, bot, .. } = &mut self.values;
+        bot.learn(Numbered { first_use: agent.first_use.map(name), ..agent });
+        self.other_bytes += user_id.learn(user) + client_ip.learn(client) + user_agent.learn(agent);
+        let [user, client, agent] = [user, client, agent].map(|text| text.number);
+        SenderNumbers { batch: self.finished + 1, user, client, agent }
+    }
+
+    /// Adds rows, best a few dozen at a time.
+    ///
+    /// # Panics
+    ///
+    /// If the batch would have over [`MOST`](Self::MOST) rows, or a row was prepared for another.
+    pub fn extend(&mut self, rows: &[Row<'_>]) {
+        let Some(first) = rows.first() else { return };
+        self.rows += rows.len();
+        assert!(self.rows <= Self::MOST, "a batch of hits is finished before it is full");
+        assert!(first.sender.batch == self.finished + 1, "rows are added before their batch ends");
+        self.keys.extend(rows);
+        self.values.extend(rows);
     }
 
     /// Takes the rows so far, as an array for each column. Most text comes as a dictionary.
     pub fn finish(&mut self) -> Vec<ArrayRef> {
-        let Senders { users, clients, agents } = &mut self.senders;
-        [users, clients, agents, &mut self.queries].into_iter().for_each(Interner::clear);
-        [&mut self.paths, &mut self.referers].into_iter().for_each(Interner::clear);
-        self.methods.clear();
-        self.hosts.clear();
+        self.users.clear();
+        self.clients.clear();
+        self.agents.clear();
         (self.rows, self.other_bytes, self.finished) = (0, 0, self.finished + 1);
         [self.keys.finish(), self.values.finish()].concat()
     }

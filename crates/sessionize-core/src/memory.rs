@@ -3,7 +3,7 @@
 /// Starts loading the first `lines` cache lines of `data`, without waiting for them.
 #[inline]
 #[cfg_attr(target_arch = "x86_64", expect(unsafe_code))]
-pub(crate) fn prefetch<T: ?Sized>(data: &T, lines: usize) {
+pub fn prefetch<T: ?Sized>(data: &T, lines: usize) {
     for line in 0..lines {
         let _address = std::ptr::from_ref(data).cast::<i8>().wrapping_add(64 * line);
         #[cfg(target_arch = "x86_64")]
