@@ -32,6 +32,24 @@ fn each_line_has_one_row_at_its_offset_in_few_files() {
 }
 
 #[test]
+fn a_url_is_kept_whole_unless_its_path_and_query_spell_it() {
+    let expected = [
+        ("/a", json!(["/a", null, null])),
+        ("/a?", json!(["/a", null, "/a?"])),
+        ("/a?b?#c", json!(["/a", "b?#c", null])),
+        ("/a#b?c", json!(["/a", null, "/a#b?c"])),
+        ("/%61;v=1?b", json!(["/a", "b", "/%61;v=1?b"])),
+    ];
+    let scratch = Scratch::new();
+    let hits = (0..).zip(&expected).map(|(n, (url, _))| Hit::get("192.0.2.1", n, url));
+    scratch.write(LOG, Log::of(hits).bytes);
+    scratch.run(&[LOG]).counts(5);
+    let found = rows(&scratch.out(), "hits").into_iter();
+    let found = found.map(|row| json!(["path", "query", "logged_url"].map(|name| &row[name])));
+    assert_eq!(Vec::from_iter(found), expected.map(|(_, row)| row));
+}
+
+#[test]
 fn recompute_needs_no_logs_and_mirrors_follow() {
     let (scratch, mirror, log) = (Scratch::new(), Doris::start(), Log::of(hits()).bytes);
     let url = mirror.url() + "?tables=sessions,hits";

@@ -13,7 +13,7 @@ use arrow_select::filter::filter_record_batch;
 use arrow_select::take::{take, take_record_batch};
 use parquet::arrow::ArrowSchemaConverter;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder as Reader;
-use parquet::basic::Encoding;
+use parquet::basic::{Compression, Encoding};
 use parquet::file::statistics::Statistics;
 use rand::prelude::*;
 use table_sink::{Delivery, MemoryRows, ParquetSink, Table, Window};
@@ -264,4 +264,66 @@ fn a_dictionary_runs_out_of_indices() {
             std::slice::from_ref(&batch),
         );
     }
+}
+
+#[test]
+fn an_intakes_row_groups_come_back_in_every_codec() {
+    let (rng, rows) = (&mut StdRng::seed_from_u64(1), 20_000);
+    let mut texts = |distinct: usize, first_row: usize, text: fn(&mut StdRng) -> String| {
+        let values = StringArray::from_iter_values((0..distinct).map(|_| text(rng)));
+        let key =
+            |row| (row >= first_row).then(|| rng.random_range(0..=row * distinct / rows) as i32);
+        Arc::new(Int32DictionaryArray::new((0..rows).map(key).collect(), Arc::new(values)))
+    };
+    let client = texts(3000, 0, |rng| format!("{:x}", rng.random::<u64>()));
+    let path = texts(3000, 9000, |rng| format!("/a/rather/long/path/to/{}", rng.random::<u8>()));
+    let columns: [(_, ArrayRef); 5] = [
+        ("id", Arc::new(Int64Array::from_iter_values((0..rows as i64).map(|row| row * 211)))),
+        (
+            "size",
+            Arc::new(Int64Array::from_iter_values((0..rows).map(|_| rng.random_range(0..1 << 30)))),
+        ),
+        (
+            "millis",
+            Arc::new(Float64Array::from(column(rng, rows, |rng| f64::from(rng.random::<u8>())))),
+        ),
+        ("client", client),
+        ("path", path),
+    ];
+    let packed = RecordBatch::try_from_iter(columns.clone()).unwrap();
+    let unpacked = columns.map(|(name, column)| match column.as_any_dictionary_opt() {
+        Some(packed) => (name, take(packed.values(), packed.keys(), None).unwrap()),
+        None => (name, column),
+    });
+    let expected = RecordBatch::try_from_iter(unpacked).unwrap();
+
+    let (dir, table) = (TempDir::new().unwrap(), table_of(&expected));
+    let sink = ParquetSink::new(dir.path(), &dir.path().join(".staging"));
+    let intake = sink.intake(&table, 1, &dir.path().join(".incoming"));
+    let part = intake.start(packed).unwrap().finish(&Default::default()).unwrap();
+    let window = Window::new(table.clone(), at(0), at(1), Arc::new(MemoryRows::new()))
+        .with_incoming(intake.seal(vec![part]).unwrap().unwrap());
+    let delivery = Delivery::open(&dir.path().join(".cursors")).unwrap();
+    block_on(delivery.deliver(&sink, &window)).unwrap();
+    assert_holds(dir.path(), &table, &expected);
+    let part = parts(dir.path()).next().unwrap();
+    let columns = part.metadata().row_group(0).columns().iter();
+    let is_snappy = columns.map(|column| column.compression() == Compression::SNAPPY);
+    assert_eq!(Vec::from_iter(is_snappy), [false, false, true, false, true]);
+}
+
+#[test]
+fn numbers_come_back_when_they_stop_repeating() {
+    let batch = |first: i64| {
+        let ids = first..first + 3000;
+        let number = |id: i64| if id < 7000 { id % 50 } else { id };
+        let columns: [(_, ArrayRef); 3] = [
+            ("id", Arc::new(Int64Array::from_iter_values(ids.clone()))),
+            ("int", Arc::new(Int64Array::from_iter_values(ids.clone().map(number)))),
+            ("float", Arc::new(Float64Array::from_iter_values(ids.map(|id| -(number(id) as f64))))),
+        ];
+        RecordBatch::try_from_iter(columns).unwrap()
+    };
+    let batches = [0, 3000, 6000, 9000, 12_000, 15_000].map(batch);
+    round_trip(&mut StdRng::seed_from_u64(1), &table_of(&batches[0]), &batches);
 }
