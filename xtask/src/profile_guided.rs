@@ -23,6 +23,7 @@ pub(crate) fn binary(workspace: &Workspace, host: &str) -> Result<PathBuf> {
         // With a target named, build scripts and macros are built without the flag.
         let mut cargo = workspace.cargo(&format!("build --release --locked --target {host}"));
         cargo.env("CARGO_ENCODED_RUSTFLAGS", format!("-C{flag}={}", path.display()));
+        cargo.env("CARGO_PROFILE_RELEASE_LTO", "fat");
         process::run(cargo.env("CARGO_TARGET_DIR", &target))?;
         Ok(target.join(host).join("release/sessionize"))
     };
